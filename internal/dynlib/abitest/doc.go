@@ -1,0 +1,3 @@
+// Package abitest checks a binding's constants, struct layouts and function names against the
+// vendor's C headers, with gcc.
+package abitest
