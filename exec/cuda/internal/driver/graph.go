@@ -50,12 +50,12 @@ const (
 
 // kernelNodeParams is CUDA_KERNEL_NODE_PARAMS_v2.
 type kernelNodeParams struct {
-	_                      structs.HostLayout
-	function               Function
-	grid, block            [3]uint32
-	sharedBytes            uint32
-	args                   *[MaxArgs]*uint64
-	extra, kernel, context uintptr
+	_           structs.HostLayout
+	function    Function
+	grid, block [3]uint32
+	sharedBytes uint32
+	args        *[MaxArgs]*uint64
+	_           [3]uintptr // extra, kern and ctx
 }
 
 // updateResult is CUgraphExecUpdateResultInfo.

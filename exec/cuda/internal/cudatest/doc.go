@@ -1,0 +1,2 @@
+// Package cudatest gives the tests of the bindings a card to run on.
+package cudatest
