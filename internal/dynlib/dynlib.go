@@ -1,6 +1,7 @@
 package dynlib
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -30,7 +31,7 @@ func Open(names ...string) (*Library, error) {
 		}
 		reasons = append(reasons, err.Error())
 	}
-	return nil, fmt.Errorf("no library loaded: %s", strings.Join(reasons, "; "))
+	return nil, errors.New(cmp.Or(strings.Join(reasons, "; "), "no library named"))
 }
 
 // Lookup finds the function called name.

@@ -32,12 +32,31 @@ func Check(t *testing.T, prelude string, functions dynlib.Table, facts Facts) {
 	for _, f := range functions {
 		fmt.Fprintf(&source, "_Static_assert(sizeof(&%s), \"\");\n", f.Name)
 	}
-	file := filepath.Join(t.TempDir(), "facts.c")
-	require.NoError(t, os.WriteFile(file, []byte(source.String()), 0o600))
-	args := []string{"-fsyntax-only", file}
+	args := []string{"-fsyntax-only"}
 	for _, folder := range folders {
 		args = append(args, "-isystem", folder)
 	}
-	output, err := exec.CommandContext(t.Context(), "gcc", args...).CombinedOutput()
+	gcc(t, source.String(), args...)
+}
+
+// BuildLibrary compiles C source to a shared library at path. It skips the test where that cannot
+// be done or the library could not be loaded.
+func BuildLibrary(t *testing.T, path, source string) {
+	t.Helper()
+	if _, err := dynlib.Open("libc.so.6"); err != nil {
+		t.Skip("needs Linux and its loader:", err)
+	}
+	if _, err := exec.LookPath("gcc"); err != nil {
+		t.Skip(err)
+	}
+	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	gcc(t, source, "-shared", "-fPIC", "-Wl,-soname,"+filepath.Base(path), "-o", path)
+}
+
+func gcc(t *testing.T, source string, args ...string) {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "source.c") // not standard input, so that errors quote their line
+	require.NoError(t, os.WriteFile(file, []byte(source), 0o600))
+	output, err := exec.CommandContext(t.Context(), "gcc", append(args, file)...).CombinedOutput()
 	require.NoError(t, err, "%s", output)
 }

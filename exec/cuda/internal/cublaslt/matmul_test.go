@@ -185,6 +185,26 @@ func TestFloat32KeepsItsBitsUnlessTF32(t *testing.T) {
 	}
 }
 
+func TestReLUKeepsNaN(t *testing.T) {
+	r := newRig(t)
+	for _, dtype := range dtypes {
+		for _, n := range []int{3, 64, 256} {
+			p := square(dtype, n)
+			p.ReLU, p.Bias = true, true
+			ones := slices.Repeat([]float64{1}, n*n)
+			got, err := r.run(p, 0, append([]float64{math.NaN()}, ones[1:]...), ones, make([]float64, n))
+			require.NoError(t, err)
+			// Without its sign, a NaN's bits exceed those of infinity.
+			size := elementBytes[dtype]
+			first, infinity := got[:size], encode(dtype, []float64{math.Inf(1)})
+			slices.Reverse(first)
+			slices.Reverse(infinity)
+			first[0] &= 0x7f
+			assert.Positive(t, bytes.Compare(first, infinity), "%+v", p)
+		}
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	for name, change := range map[string]func(*Problem){
 		"overlapping rows": func(p *Problem) { p.A.Leading = 0 },

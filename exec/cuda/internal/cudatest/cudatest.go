@@ -31,10 +31,13 @@ func need(t testing.TB, err error) {
 }
 
 // Compiler returns NVRTC, with or without a GPU. If there is none, the test is skipped, unless
-// WEFT_DEVICE asks for CUDA.
+// WEFT_DEVICE asks for CUDA or WEFT_TEST_NVRTC is set.
 func Compiler(t testing.TB) *nvrtc.Compiler {
 	t.Helper()
 	compiler, err := nvrtc.Open(locate.NewestMajor)
+	if os.Getenv("WEFT_TEST_NVRTC") != "" {
+		require.NoError(t, err)
+	}
 	need(t, err)
 	return compiler
 }

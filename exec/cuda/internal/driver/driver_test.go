@@ -140,11 +140,13 @@ func TestGraphWithBranches(t *testing.T) {
 	args := []uint64{out, left, 10_000, right}
 	require.NoError(t, exec.SetKernelParams(last, &launch, args))
 	assert.EqualValues(t, 210_201, replay())
-	assert.Zero(t, testing.AllocsPerRun(100, func() {
-		if exec.SetKernelParams(last, &launch, args) != nil || exec.Launch(card.Stream) != nil {
-			t.Fail()
-		}
-	}))
+	if !testing.Short() { // the short run is the one under -race, where sync.Pool drops items
+		assert.Zero(t, testing.AllocsPerRun(100, func() {
+			if exec.SetKernelParams(last, &launch, args) != nil || exec.Launch(card.Stream) != nil {
+				t.Fail()
+			}
+		}))
+	}
 
 	similar, _ := card.Capture(diamond(2))
 	require.NoError(t, exec.Update(similar))

@@ -130,7 +130,7 @@ func (c component) missing(major int, broken error) error {
 	}
 	problem := "was not found"
 	if broken != nil {
-		problem = fmt.Sprintf("is damaged (%s)", strings.Join(strings.Fields(broken.Error()), " "))
+		problem = fmt.Sprintf("did not load (%s)", strings.Join(strings.Fields(broken.Error()), " "))
 	}
 	return fmt.Errorf("%s (%s) %s: run `pip install %s` or `conda install -c conda-forge %s cuda-version=%d`, "+
 		"or set CUDA_HOME to a CUDA %[6]d toolkit",
