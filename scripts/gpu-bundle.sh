@@ -42,6 +42,7 @@ chmod -R u+w "$stage"
 
 rm -rf build/gpu
 mkdir -p build/gpu
-tar -C "$stage" -c . | xz -T0 -0 >build/gpu/bundle.tar.xz
+# The binaries have much in common, so the dictionary is larger than any one of them.
+tar -C "$stage" -c . | xz -T0 --lzma2=preset=0,dict=32MiB >build/gpu/bundle.tar.xz
 cp scripts/gpu-bundle/*.sh build/gpu/
 du -sh build/gpu

@@ -28,10 +28,9 @@ func TestCompilesCubinsConcurrently(t *testing.T) {
 			if !assert.NoError(t, err) {
 				return
 			}
-			if file, err := elf.NewFile(bytes.NewReader(image)); assert.NoError(t, err) {
-				assert.Equal(t, elf.EM_CUDA, file.Machine)
-				assert.NotNil(t, file.Section(".text."+name))
-			}
+			// debug/elf refuses the version number in CUDA 12's images.
+			assert.True(t, bytes.HasPrefix(image, []byte(elf.ELFMAG)))
+			assert.True(t, bytes.Contains(image, []byte(".text."+name+"\x00")))
 		})
 	}
 	group.Wait()
