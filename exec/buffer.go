@@ -1,0 +1,188 @@
+package exec
+
+import (
+	"errors"
+	"runtime"
+	"sync"
+)
+
+// ErrFreed is the error for using a Buffer after Free.
+var ErrFreed = errors.New("the tensor's memory was released by Free")
+
+// Buffer is the bytes of one array. It moves to whichever device uses it, and
+// its memory is recycled when it becomes unreachable.
+type Buffer struct {
+	size int
+
+	mu      sync.Mutex
+	host    []byte // in Go's heap; meaningful when block is nil
+	block   *block
+	cleanup runtime.Cleanup // releases block
+	used    bool            // whether a Queue has read it from mapped memory
+	freed   bool
+	// For a mapped output, the launch that fills it.
+	arrival arrival
+}
+
+// NewBuffer returns a buffer that owns data.
+func NewBuffer(data []byte) *Buffer { return &Buffer{size: len(data), host: data} }
+
+// adopt makes next, which the caller holds, b's memory.
+func (b *Buffer) adopt(next *block) {
+	b.drop()
+	b.block = next.hold()
+	b.cleanup = runtime.AddCleanup(b, (*block).release, next)
+}
+
+func (b *Buffer) drop() {
+	if b.block != nil {
+		b.cleanup.Stop()
+		b.block.release()
+	}
+	b.block, b.host, b.arrival = nil, nil, arrival{}
+}
+
+// Free releases b's memory now. Work that was already launched is not affected.
+func (b *Buffer) Free() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.drop()
+	b.freed = true
+}
+
+// Read waits for b's contents and copies them to dst, which has b's size.
+func (b *Buffer) Read(dst []byte) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.read(dst)
+}
+
+func (b *Buffer) read(dst []byte) error {
+	switch {
+	case b.freed:
+		return ErrFreed
+	case b.block == nil:
+		copy(dst, b.host)
+	case b.block.mapped:
+		if err := b.arrival.wait(b.block, b.size); err != nil {
+			return err
+		}
+		// Giving the block back lets the next launch have the same address.
+		copy(dst, b.block.Host)
+		b.drop()
+		b.host = append([]byte(nil), dst...)
+	case b.block.Host != nil:
+		copy(dst, b.block.Host)
+	default:
+		return b.block.device.queue.Download(dst, b.block.Memory)
+	}
+	return nil
+}
+
+// Ready reports whether Read would not have to wait for a launch to fill a small buffer.
+func (b *Buffer) Ready() bool {
+	if !b.mu.TryLock() {
+		return false
+	}
+	defer b.mu.Unlock()
+	return b.block == nil || !b.block.mapped || b.arrival.arrived(b.block, b.size)
+}
+
+// bind makes b's contents available to d. The caller releases the block, if there is one.
+func (b *Buffer) bind(d *Device, writable bool) (Memory, *block, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.freed {
+		return Memory{}, nil, ErrFreed
+	}
+	if b.block != nil && b.block.device != d {
+		data := make([]byte, b.size)
+		if err := b.read(data); err != nil {
+			return Memory{}, nil, err
+		}
+		b.drop()
+		b.host = data
+	}
+	// A small buffer is often used only once, so it moves to the device on its second use.
+	stayMapped := b.size <= MappedBytes && !b.used && !writable
+	b.used = true
+	switch {
+	case b.block == nil && d.queue == nil:
+		return Memory{Host: b.host}, nil, nil
+	case b.block == nil && stayMapped:
+		staged, err := d.newBlock(b.size, true)
+		if err != nil {
+			return Memory{}, nil, err
+		}
+		copy(staged.Host, b.host)
+		return staged.Memory, staged, nil
+	case b.block == nil || b.block.mapped && !stayMapped:
+		moved, err := b.copyTo(d)
+		if err != nil {
+			return Memory{}, nil, err
+		}
+		b.adopt(moved)
+		return moved.Memory, moved, nil
+	}
+	return b.block.Memory, b.block.hold(), nil
+}
+
+// copyTo returns a new block of d's own memory with b's contents. The caller holds it, and b's lock.
+func (b *Buffer) copyTo(d *Device) (*block, error) {
+	dst, err := d.newBlock(b.size, false)
+	if err != nil || b.size == 0 {
+		return dst, err
+	}
+	switch src := b.block; {
+	case d.queue == nil:
+		err = b.read(dst.Host[:b.size])
+	case src == nil:
+		err = d.queue.Upload(dst.Memory, b.host)
+	case src.device == d:
+		var ticket uint64
+		ticket, err = d.timeline.submit(func() error { return d.queue.Copy(dst.Memory, src.Memory, b.size) })
+		raise(&src.lastUse, ticket)
+	default:
+		data := make([]byte, b.size)
+		if err = b.read(data); err == nil {
+			err = d.queue.Upload(dst.Memory, data)
+		}
+	}
+	if err != nil {
+		dst.release()
+	}
+	return dst, err
+}
+
+// CopyTo returns a new buffer on d with b's contents.
+func (b *Buffer) CopyTo(d *Device) (*Buffer, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.freed {
+		return nil, ErrFreed
+	}
+	moved, err := b.copyTo(d)
+	if err != nil {
+		return nil, err
+	}
+	defer moved.release()
+	duplicate := &Buffer{size: b.size}
+	duplicate.adopt(moved)
+	return duplicate, nil
+}
+
+// Share returns another buffer with the same memory. Either can be freed or
+// moved without affecting the other, and neither may be overwritten.
+func (b *Buffer) Share() (*Buffer, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.freed {
+		return nil, ErrFreed
+	}
+	twin := &Buffer{size: b.size, host: b.host, used: true}
+	if b.block != nil {
+		twin.adopt(b.block)
+		twin.arrival = b.arrival
+	}
+	return twin, nil
+}

@@ -1,0 +1,26 @@
+package exec
+
+import (
+	"fmt"
+	"unsafe"
+
+	"github.com/weft/weft/internal/sysmem"
+)
+
+// HostMemory gives a Backend that computes on the host its Alloc and Free.
+type HostMemory struct{}
+
+// Alloc returns memory from Go's heap, aligned to a cache line.
+func (HostMemory) Alloc(bytes int) (Memory, error) {
+	// Go cannot recover from an allocation that the system refuses.
+	if total := sysmem.Total(); uint64(bytes) > total {
+		return Memory{}, fmt.Errorf("%w: the machine has %d bytes", ErrOutOfMemory, total)
+	}
+	const line = 64
+	data := make([]byte, bytes+line)
+	skip := int(-uintptr(unsafe.Pointer(unsafe.SliceData(data))) % line)
+	return Memory{Host: data}.Slice(skip, bytes), nil
+}
+
+// Free leaves the memory to the garbage collector.
+func (HostMemory) Free(Memory) {}

@@ -1,0 +1,161 @@
+package exec
+
+import (
+	"errors"
+	"fmt"
+	"math/bits"
+	"runtime"
+	"runtime/metrics"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	slabBytes     = 1 << 20 // small blocks are cut from slabs, which are kept for good
+	maxSlabBlock  = slabBytes / 16
+	collectMargin = 256 << 20 // growth that is always allowed between collections
+)
+
+// pool recycles a back end's memory by size class.
+type pool struct {
+	alloc func(int) (Memory, error)
+	free  func(Memory)
+	// margin is how far the memory in use may grow, at least, before a collection.
+	margin int
+
+	mu        sync.Mutex
+	idle      map[int][]Memory
+	slab      Memory
+	slabLeft  int
+	inUse     int
+	cached    int // idle bytes that can go back to the back end
+	peak      int
+	collectAt int
+}
+
+// block is memory on loan from a pool. It returns when its last holder releases it.
+type block struct {
+	Memory
+	device  *Device
+	mapped  bool
+	class   int
+	holders atomic.Int32
+	lastUse atomic.Uint64 // the ticket after which the host may write to it
+}
+
+func newPool(alloc func(int) (Memory, error), free func(Memory), margin int) *pool {
+	return &pool{alloc: alloc, free: free, margin: margin, idle: map[int][]Memory{}, collectAt: margin}
+}
+
+// sizeClass rounds up by at most an eighth.
+func sizeClass(bytes int) int {
+	step := max(Alignment, 1<<bits.Len(uint(bytes))>>4)
+	return max(1, (bytes+step-1)/step) * step
+}
+
+func (p *pool) get(class int) (Memory, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	// Go's pacer cannot see this memory, so look for dead tensors before asking for much more.
+	if len(p.idle[class]) == 0 && p.inUse+class > p.collectAt {
+		p.collect(class)
+	}
+	m, err := p.take(class)
+	if errors.Is(err, ErrOutOfMemory) {
+		p.collect(class)
+		if len(p.idle[class]) == 0 {
+			p.trim()
+		}
+		m, err = p.take(class)
+	}
+	if err != nil {
+		return m, fmt.Errorf("allocating %d bytes, with %d in use: %w", class, p.inUse, err)
+	}
+	p.inUse += class
+	p.peak = max(p.peak, p.inUse)
+	return m, nil
+}
+
+func (p *pool) take(class int) (Memory, error) {
+	if idle := p.idle[class]; len(idle) > 0 {
+		m := idle[len(idle)-1]
+		idle[len(idle)-1], p.idle[class] = Memory{}, idle[:len(idle)-1]
+		if class > maxSlabBlock {
+			p.cached -= class
+		}
+		return m, nil
+	}
+	if class > maxSlabBlock {
+		if p.cached > p.peak+p.margin {
+			p.trim()
+		}
+		return p.alloc(class)
+	}
+	if p.slabLeft < class {
+		slab, err := p.alloc(slabBytes)
+		if err != nil {
+			return slab, err
+		}
+		p.slab, p.slabLeft = slab, slabBytes
+	}
+	p.slabLeft -= class
+	return p.slab.Slice(p.slabLeft, class), nil
+}
+
+func (p *pool) put(m Memory, class int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle[class] = append(p.idle[class], m)
+	p.inUse -= class
+	if class > maxSlabBlock {
+		p.cached += class
+	}
+}
+
+func (p *pool) trim() {
+	for class, idle := range p.idle {
+		if class > maxSlabBlock {
+			for _, m := range idle {
+				p.free(m)
+			}
+			delete(p.idle, class)
+		}
+	}
+	p.cached = 0
+}
+
+// collect lets go of the lock while it runs the garbage collector.
+func (p *pool) collect(wanted int) {
+	p.mu.Unlock()
+	Collect()
+	p.mu.Lock()
+	p.collectAt = p.inUse + max(p.margin, p.inUse/2, 8*wanted)
+}
+
+// Collect returns the memory of unreachable buffers to their pools.
+func Collect() {
+	runtime.GC()
+	counts := []metrics.Sample{{Name: "/gc/cleanups/queued:cleanups"}, {Name: "/gc/cleanups/executed:cleanups"}}
+	metrics.Read(counts)
+	// Another package's cleanup may block for good, hence the deadline.
+	for deadline := time.Now().Add(50 * time.Millisecond); counts[1].Value.Uint64() < counts[0].Value.Uint64() && time.Now().Before(deadline); {
+		runtime.Gosched()
+		metrics.Read(counts[1:])
+	}
+}
+
+func (b *block) hold() *block {
+	b.holders.Add(1)
+	return b
+}
+
+func (b *block) release() {
+	switch {
+	case b.holders.Add(-1) > 0:
+	case b.mapped:
+		b.device.timeline.recycle(b)
+	default:
+		b.device.memory.put(b.Memory, b.class)
+	}
+}

@@ -1,0 +1,55 @@
+package graph
+
+// A status is 0, or a failed check's number plus 1 above the low bits of a bad index.
+const statusValueBits = 40
+
+// Guard turns p's Check nodes into plain dataflow. If there are any, the result
+// has one more output, a uint64 status, and when that is not zero each output
+// that overwrites an input keeps the input's value.
+func (p *Program) Guard() *Program {
+	var status *Node
+	checks, inputs := 0, make([]*Node, p.Inputs)
+	guarded := p.replaceAll(func(_, n *Node) *Node {
+		if n.Op == Input {
+			inputs[n.Attr[0]] = n
+		}
+		if n.Op != Check {
+			return n
+		}
+		checks++
+		if found := checkStatus(n, checks); status == nil {
+			status = found
+		} else {
+			status = Map(Max, status, found)
+		}
+		return n.In[0]
+	})
+	if status == nil {
+		return p
+	}
+	passed := Map(Equal, status, status.Like(0))
+	for output, n := range guarded {
+		if input, ok := p.Overwrites[output]; ok {
+			old := inputs[input]
+			guarded[output] = Map(Where, passed.BroadcastScalar(old.Shape), n, old)
+		}
+	}
+	return p.withOutputs(append(guarded, status))
+}
+
+func checkStatus(check *Node, number int) *Node {
+	x := check.In[0]
+	if x.Size() == 0 {
+		return Fill(Uint64, nil, 0)
+	}
+	constant := func(v int64) *Node { return Fill(Int64, x.Shape, Bits(v)) }
+	const reach = 1 << (statusValueBits - 1)
+	valid := Map(And, Map(LessEqual, constant(int64(check.Attr[0])), x), Map(Less, x, constant(int64(check.Attr[1]))))
+	value := Map(Max, Map(Min, x, constant(reach-1)), constant(-reach))
+	return unless(valid, add(value, constant(int64(number)<<statusValueBits+reach))).Cast(Uint64).ReduceAll(ReduceMax)
+}
+
+// ParseStatus returns which check a status other than 0 reports, and the index that failed it.
+func ParseStatus(status Bits) (check int, value int64) {
+	return int(status>>statusValueBits) - 1, int64(status&(1<<statusValueBits-1)) - 1<<(statusValueBits-1)
+}

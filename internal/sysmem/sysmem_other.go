@@ -1,0 +1,5 @@
+//go:build !linux
+
+package sysmem
+
+func total() uint64 { return unknown }

@@ -1,0 +1,207 @@
+package tensor
+
+import (
+	"encoding/binary"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/weft/weft/exec"
+	"github.com/weft/weft/graph"
+	"github.com/weft/weft/internal/lru"
+)
+
+const (
+	maxSignatures = 256
+	// A signature is traced again on call 2, and then whenever the count has grown this many times.
+	retraceGrowth = 8
+)
+
+// Func is a compiled step.
+type Func[In, Out any] struct {
+	step     func(*Tx, In) Out
+	where    *site
+	in, out  *layout
+	err      error
+	closed   atomic.Bool
+	tracing  sync.Mutex // the step function is never called concurrently
+	variants *lru.Cache[signature[Out]]
+}
+
+// signature holds the traces for one signature. There are several only if a Var
+// argument is sometimes also a Var that the step captured.
+type signature[Out any] struct {
+	mu     sync.Mutex
+	traces []*trace[Out]
+}
+
+// Compile returns a step that is traced once for each signature and then
+// replayed, with no call of the Go function and, on a GPU, as one graph launch.
+//
+// In and Out are a *Tensor, or slices, arrays and structs of them. A *Var in In
+// is an argument like a tensor. The signature is the shapes, types and devices
+// of In's tensors and Vars, and the values of its bools, integers and strings.
+//
+// Go values that the function captures are constants. To catch one that changes,
+// the function is traced again on the second call and then at ever longer
+// intervals, and a different graph is an error.
+func Compile[In, Out any](step func(*Tx, In) Out) *Func[In, Out] {
+	f := &Func[In, Out]{step: step, where: here(), in: layoutOf[In](), out: layoutOf[Out](), variants: lru.New[signature[Out]](maxSignatures)}
+	if step == nil {
+		f.err = newError("Compile", errNilStep)
+	} else if err := errors.Join(f.in.err, f.out.err); err != nil {
+		f.err = newError("Compile", err)
+	}
+	return f
+}
+
+// Close drops f's traces, and the tensors they hold, without waiting for f to become unreachable.
+func (f *Func[In, Out]) Close() {
+	if f != nil && f.variants != nil {
+		f.closed.Store(true)
+		f.variants.Clear()
+	}
+}
+
+// call is the scratch space of one Func.Run.
+type call struct {
+	contents
+	arguments arguments
+	nodes     []*graph.Node
+}
+
+var calls = sync.Pool{New: func() any { return new(call) }}
+
+func (c *call) release() {
+	clear(c.tensors)
+	clear(c.vars)
+	clear(c.arguments.values)
+	clear(c.nodes)
+	*c = call{contents{c.tensors[:0], c.vars[:0], c.signature[:0]}, arguments{values: c.arguments.values[:0]}, c.nodes[:0]}
+	calls.Put(c)
+}
+
+// Run does the step. On a GPU it does not wait: reading a result does. The
+// results are the caller's, and no later call changes them.
+func (f *Func[In, Out]) Run(in In) (out Out, err error) {
+	switch {
+	case f == nil || f.variants == nil || f.closed.Load():
+		return out, newError("Run", errors.New("the function is closed, or was not made by Compile"))
+	case f.err != nil:
+		return out, f.err
+	}
+	c := calls.Get().(*call)
+	defer c.release()
+	f.in.collect(unsafe.Pointer(&in), &c.contents)
+	if err := c.prepare(); err != nil {
+		return out, err
+	}
+	t, err := f.traceFor(in, c)
+	if err != nil {
+		return out, err
+	}
+	values, err := t.job.run(&c.arguments)
+	if err != nil {
+		return out, newError("Run", err)
+	}
+	c.nodes = append(c.nodes, t.captured...)
+	past, from := graph.NewHistory(f.where, c.nodes), lineage{device: t.device}
+	for _, argument := range c.tensors {
+		_ = from.join(lineage{moment: argument.moment})
+	}
+	out, next := t.template, 0
+	f.out.replace(unsafe.Pointer(&out), func(*Tensor) *Tensor {
+		like := t.outputs[next]
+		next++
+		return from.wrap(graph.NewInput(like.DType, like.Shape, values[next-1], past))
+	}, nil)
+	return out, nil
+}
+
+// prepare computes the arguments and completes the signature.
+func (c *call) prepare() error {
+	var lazy []*Tensor
+	for _, t := range c.tensors {
+		if err := t.Err(); err != nil {
+			return err
+		}
+		n := t.precise()
+		v, _ := n.Data().(*value)
+		if len(n.Shape) == 0 && (n.Op == graph.Scalar || n.Op == graph.Const) {
+			data := make([]byte, n.Bytes())
+			graph.Store(n.DType, data, 0, n.Bits)
+			v = &value{buffer: exec.NewBuffer(data)}
+		} else if v == nil {
+			lazy = append(lazy, t.lineage.wrap(n))
+		}
+		c.arguments.values, c.nodes = append(c.arguments.values, v), append(c.nodes, n)
+		c.describe(n.DType, n.Shape, t.device)
+		if t.weak != nil {
+			c.signature = append(c.signature, 'w', byte(t.DType()))
+		} else {
+			c.signature = append(c.signature, 's')
+		}
+	}
+	if len(lazy) > 0 {
+		computed, err := computeAll("Run", lazy)
+		if err != nil {
+			return err
+		}
+		for i, v := range c.arguments.values {
+			if v == nil {
+				c.arguments.values[i], computed = computed[0], computed[1:]
+			}
+		}
+	}
+	for _, v := range c.vars {
+		if err := v.Err(); err != nil {
+			return err
+		}
+		c.describe(v.dtype, v.shape, v.device)
+		c.signature = binary.AppendUvarint(c.signature, uint64(slices.Index(c.vars, v)))
+		c.signature, _ = binary.Append(c.signature, binary.LittleEndian, v.Frozen())
+	}
+	c.arguments.vars = c.vars
+	return nil
+}
+
+// precise returns t's node or, for a Scalar, the one that has its full precision.
+func (t *Tensor) precise() *graph.Node {
+	if t.weak != nil {
+		return t.weak
+	}
+	return t.node
+}
+
+func (c *call) describe(d DType, shape graph.Shape, device *Device) {
+	c.signature = append(c.signature, byte(d), device.number(), byte(len(shape)))
+	for _, length := range shape {
+		c.signature = binary.AppendUvarint(c.signature, uint64(length))
+	}
+}
+
+// traceFor finds or makes the trace that suits a call, and checks it when that is due.
+func (f *Func[In, Out]) traceFor(in In, c *call) (*trace[Out], error) {
+	s := f.variants.Slot(c.signature)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	i := slices.IndexFunc(s.traces, func(t *trace[Out]) bool { return t.suits(c.vars) })
+	if i < 0 {
+		t, err := f.trace(in, c, nil)
+		if err == nil {
+			s.traces = append(s.traces, t)
+		}
+		return t, err
+	}
+	t := s.traces[i]
+	if t.calls+1 >= t.checkAt {
+		if _, err := f.trace(in, c, t); err != nil {
+			return nil, err
+		}
+		t.checkAt *= retraceGrowth
+	}
+	t.calls++
+	return t, nil
+}

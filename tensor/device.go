@@ -1,0 +1,175 @@
+package tensor
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/weft/weft/exec"
+	"github.com/weft/weft/exec/oracle"
+	"github.com/weft/weft/graph"
+)
+
+// Device is a place where tensors are stored and computed.
+type Device struct {
+	exec *exec.Device
+	id   byte
+}
+
+// Stats are counts of what a device has done and holds.
+type Stats = exec.Stats
+
+// backends opens each kind of device by its number.
+var backends = map[string]func(number int) (exec.Backend, error){
+	"cpu":    only(oracle.Backend{}),
+	"oracle": only(oracle.Backend{}),
+}
+
+func only(backend exec.Backend) func(int) (exec.Backend, error) {
+	return func(number int) (exec.Backend, error) {
+		if number != 0 {
+			return nil, fmt.Errorf("there is only one, number 0")
+		}
+		return backend, nil
+	}
+}
+
+var opened = struct {
+	sync.Mutex
+	devices map[string]*Device
+}{devices: map[string]*Device{}}
+
+// OpenDevice returns the device with that name: "cpu", "cuda" or "cuda:N". The
+// device "oracle" is a slow evaluator that fuses nothing, for checking results.
+func OpenDevice(name string) (*Device, error) {
+	kind, suffix, numbered := strings.Cut(strings.ToLower(strings.TrimSpace(name)), ":")
+	number, err := strconv.ParseUint(cmp.Or(suffix, "0"), 10, 7)
+	open, known := backends[kind]
+	if !known || err != nil || numbered && suffix == "" {
+		return nil, fmt.Errorf("unknown device %q: use cpu, cuda or cuda:N", name)
+	}
+	if name = kind; number > 0 {
+		name = fmt.Sprintf("%s:%d", kind, number)
+	}
+	opened.Lock()
+	defer opened.Unlock()
+	if d, ok := opened.devices[name]; ok {
+		return d, nil
+	}
+	backend, err := open(int(number))
+	if err != nil {
+		return nil, fmt.Errorf("device %s: %w", name, err)
+	}
+	d := &Device{exec.NewDevice(name, backend), byte(len(opened.devices) + 1)}
+	opened.devices[name] = d
+	return d, nil
+}
+
+// DefaultDevice returns the device of tensors that were not moved with To: the
+// one that the environment variable WEFT_DEVICE names, or else the best present.
+func DefaultDevice() (*Device, error) { return defaultDevice() }
+
+var defaultDevice = sync.OnceValues(func() (*Device, error) {
+	if name := os.Getenv("WEFT_DEVICE"); name != "" {
+		d, err := OpenDevice(name)
+		if err != nil {
+			return nil, fmt.Errorf("WEFT_DEVICE: %w", err)
+		}
+		return d, nil
+	}
+	return OpenDevice("cpu")
+})
+
+func (d *Device) orDefault() (*Device, error) {
+	if d == nil || d.exec == nil {
+		return DefaultDevice()
+	}
+	return d, nil
+}
+
+func (d *Device) number() byte {
+	if d == nil {
+		return 0
+	}
+	return d.id
+}
+
+// String returns the name that OpenDevice knows d by.
+func (d *Device) String() string {
+	d, err := d.orDefault()
+	if err != nil {
+		return "no device"
+	}
+	return d.exec.Name()
+}
+
+// Describe names the hardware.
+func (d *Device) Describe() string {
+	d, err := d.orDefault()
+	if err != nil {
+		return err.Error()
+	}
+	return d.exec.Backend().Describe()
+}
+
+// Synchronize waits until d has done all the work given to it so far.
+func (d *Device) Synchronize() error {
+	d, err := d.orDefault()
+	if err != nil {
+		return err
+	}
+	return d.exec.Synchronize()
+}
+
+// Stats returns d's counts as they are now.
+func (d *Device) Stats() Stats {
+	d, err := d.orDefault()
+	if err != nil {
+		return Stats{}
+	}
+	return d.exec.Stats()
+}
+
+// Device returns the device that t is, or will be, computed on. It is nil if
+// that is the default device and it cannot be opened.
+func (t *Tensor) Device() *Device {
+	var placed *Device
+	if t != nil {
+		placed = t.device
+	}
+	d, _ := placed.orDefault()
+	return d
+}
+
+// To returns t on a device, where whatever is made from it is then computed.
+//
+// A tensor that was never placed goes wherever the tensors it meets are, so To
+// only marks it. Moving from one device to another computes t and copies it, and
+// no gradient passes through that.
+func (t *Tensor) To(d *Device) *Tensor {
+	from, err := inherit("To", t)
+	if err == nil {
+		d, err = d.orDefault()
+	}
+	if err != nil {
+		return fail("To", err, t)
+	}
+	if from.device == nil || from.device == d {
+		from.device = d
+		return &Tensor{node: t.node, weak: t.weak, lineage: from}
+	}
+	v, err := t.compute("To")
+	if err != nil {
+		return fail("To", err, t)
+	}
+	moved, err := v.buffer.CopyTo(d.exec)
+	if err != nil {
+		return fail("To", err, t)
+	}
+	past := graph.NewHistory(here(), []*graph.Node{t.node})
+	from.device = d
+	return from.wrap(graph.NewInput(t.DType(), t.shape(), &value{moved, v.faults}, past))
+}

@@ -1,0 +1,103 @@
+package tensor
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/weft/weft/exec"
+)
+
+var (
+	// ErrConflict is returned by Run and Do when another goroutine wrote one of
+	// the step's Vars while it ran. Nothing was written, so it can be tried again.
+	ErrConflict = errors.New("another step wrote a Var that this step had read")
+	// ErrOutOfMemory is wrapped by the error of a computation that did not fit its device.
+	ErrOutOfMemory = exec.ErrOutOfMemory
+	// ErrFreed is wrapped by the error for using a tensor after Free.
+	ErrFreed = exec.ErrFreed
+	// ErrIndex is wrapped by the error for an index or label, held in a tensor, that is out of range.
+	ErrIndex = errors.New("index out of range")
+)
+
+// opError is a failure with its op, operands and the user's line.
+type opError struct {
+	op       string
+	operands string
+	where    *site
+	cause    error
+}
+
+func (e *opError) Error() string {
+	return fmt.Sprintf("%v: %s%s: %v", e.where, e.op, e.operands, e.cause)
+}
+
+func (e *opError) Unwrap() error { return e.cause }
+
+func newError(op string, cause error, operands ...*Tensor) error {
+	if located := new(opError); errors.As(cause, &located) {
+		return cause
+	}
+	var described []string
+	for _, t := range operands {
+		if t.valid() {
+			described = append(described, fmt.Sprint(t.DType(), t.shape()))
+		}
+	}
+	e := &opError{op: op, where: here(), cause: cause}
+	if len(described) > 0 {
+		const most = 4
+		if len(described) > most {
+			described = append(described[:most], "...")
+		}
+		e.operands = "(" + strings.Join(described, ", ") + ")"
+	}
+	return e
+}
+
+func fail(op string, cause error, operands ...*Tensor) *Tensor {
+	return &Tensor{err: newError(op, cause, operands...)}
+}
+
+// Fail returns a tensor that carries an error, so that a layer or other function
+// of tensors can refuse its arguments as a built-in op does. If an operand
+// already carries an error, that one is passed on instead.
+func Fail(op string, cause error, operands ...*Tensor) *Tensor {
+	if _, err := inherit(op, operands...); err != nil {
+		return &Tensor{err: err}
+	}
+	if cause == nil {
+		cause = errors.New("failed")
+	}
+	return fail(op, cause, operands...)
+}
+
+// site is a call stack, resolved to the user's line only if it is printed.
+type site struct{ stack [16]uintptr }
+
+func here() *site {
+	s := new(site)
+	runtime.Callers(2, s.stack[:])
+	return s
+}
+
+func (s *site) String() string {
+	frames := runtime.CallersFrames(s.stack[:])
+	for {
+		frame, more := frames.Next()
+		if !more || !isLibrary(frame) {
+			return fmt.Sprintf("%s:%d", filepath.Base(frame.File), frame.Line)
+		}
+	}
+}
+
+func isLibrary(frame runtime.Frame) bool {
+	name, ok := strings.CutPrefix(frame.Function, "github.com/weft/weft/")
+	if !ok || strings.HasSuffix(frame.File, "_test.go") {
+		return false
+	}
+	pkg, _, _ := strings.Cut(name, ".")
+	return pkg == "tensor" || pkg == "graph" || pkg == "nn" || pkg == "optim" || pkg == "tensorio"
+}

@@ -1,0 +1,134 @@
+package tensor
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/weft/weft/exec"
+	"github.com/weft/weft/graph"
+)
+
+// value is the data of a node that has been evaluated. It never changes.
+type value struct {
+	buffer *exec.Buffer
+	faults faults // of the runs it came from
+}
+
+func (v *value) read(dst []byte) error {
+	if err := v.faults.wait(); err != nil {
+		return err
+	}
+	return v.buffer.Read(dst)
+}
+
+// value returns t's value if it has been computed.
+func (t *Tensor) value() *value {
+	v, _ := t.node.Data().(*value)
+	return v
+}
+
+var errTraced = errors.New("the tensor is being traced by Compile, so it has no value; return it from the step, or use Run")
+
+// Eval computes the tensors in one plan and keeps their values. On a GPU it
+// waits for the work only if that might find an index out of range.
+//
+// Outside a step, a computed tensor forgets how it was made, which frees the
+// memory of what it was made from.
+func Eval(ts ...*Tensor) error {
+	values, err := computeAll("Eval", ts)
+	for _, v := range values {
+		if err == nil {
+			err = v.faults.wait()
+		}
+	}
+	return err
+}
+
+func (t *Tensor) compute(op string) (*value, error) {
+	if t.Err() == nil && t.tx == nil {
+		if v := t.value(); v != nil {
+			return v, nil
+		}
+	}
+	values, err := computeAll(op, []*Tensor{t})
+	if err != nil {
+		return nil, err
+	}
+	return values[0], nil
+}
+
+// computeAll starts one plan for each device and step among ts, and does not wait.
+func computeAll(op string, ts []*Tensor) ([]*value, error) {
+	values := make([]*value, len(ts))
+	var missing []int
+	for i, t := range ts {
+		if err := t.Err(); err != nil {
+			return nil, err
+		}
+		if values[i] = t.value(); values[i] == nil {
+			missing = append(missing, i)
+		}
+	}
+	for len(missing) > 0 {
+		var joint lineage
+		var batch []int
+		var nodes []*graph.Node
+		missing = slices.DeleteFunc(missing, func(i int) bool {
+			with := joint
+			if with.join(ts[i].lineage) != nil {
+				return false
+			}
+			joint, batch, nodes = with, append(batch, i), append(nodes, ts[i].node)
+			return true
+		})
+		if joint.tx != nil && joint.tx.tracing {
+			return nil, joint.tx.fail(newError(op, errTraced, ts...))
+		}
+		computed, err := evaluate(joint, nodes, nil)
+		if err != nil {
+			return nil, newError(op, err, ts...)
+		}
+		for j, i := range batch {
+			values[i] = computed[j]
+		}
+	}
+	return values, nil
+}
+
+// evaluate computes nodes, gives them their values, and does a step's writes.
+// It is ErrConflict if a Var that they or watched stand for has changed.
+func evaluate(from lineage, nodes []*graph.Node, writes []*slot, watched ...*graph.Node) ([]*value, error) {
+	recording := graph.Record(roots(nodes, writes), 0, watched...)
+	j, err := newJob(from.device, recording, len(nodes), writes)
+	if err != nil {
+		return nil, err
+	}
+	values, err := j.run(&arguments{})
+	if err != nil {
+		return nil, err
+	}
+	past := recording.History(here())
+	for i, n := range nodes {
+		// A Var's node keeps standing for the Var, so the caller gets the copy.
+		if settled, ok := recording.Settle(n, values[i], past).(*value); ok {
+			values[i] = settled
+		}
+	}
+	if from.tx != nil {
+		from.tx.forgetLater(nodes)
+	} else {
+		graph.Forget(nodes...)
+	}
+	return values, nil
+}
+
+// Free releases t's memory at once, instead of at some later garbage collection.
+// It is never needed, but saves collections in a loop with large results. Using
+// t afterwards, or a tensor made from it that is not yet computed, is an error.
+func (t *Tensor) Free() {
+	if t.valid() {
+		if v := t.value(); v != nil {
+			v.buffer.Free()
+		}
+	}
+}

@@ -1,0 +1,239 @@
+package tensor
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+	"sync"
+
+	"github.com/weft/weft/exec"
+	"github.com/weft/weft/graph"
+)
+
+// slot is the data of a node whose value is looked up when its job runs. Exactly
+// one of variable, generator and argument says where.
+type slot struct {
+	variable  *Var
+	generator *generator
+	// argument is 1 more than a position among the call's tensors or, with a variable, among its Vars.
+	argument int
+
+	version uint64  // of the Var when an eager step first read it, or 0 for any
+	read    *Tensor // the Var as the step found it
+	current *Tensor // and as it has left it so far
+}
+
+// job is a plan with the source of each input.
+type job struct {
+	device  *Device
+	plan    *exec.Plan
+	inputs  []input
+	scalars []graph.Bits
+	checks  []*check
+	vars    []varUse // in locking order, unless some are arguments
+	writes  bool
+	outputs int
+}
+
+// input is a fixed value, a draw from a generator, an argument or else a Var.
+type input struct {
+	fixed     *value
+	generator *generator
+	argument  int
+}
+
+type varUse struct {
+	variable *Var
+	argument int
+	input    int
+	version  uint64
+	written  bool
+}
+
+// arguments are the tensors and Vars of a call to a compiled function.
+type arguments struct {
+	values []*value
+	vars   []*Var
+}
+
+// roots returns the outputs followed by the new value of each written Var. Each of
+// those is tied to the old value, so that the Var is an input even if it is not read.
+func roots(outputs []*graph.Node, writes []*slot) []*graph.Node {
+	all := slices.Grow(slices.Clip(outputs), len(writes))
+	for _, s := range writes {
+		all = append(all, graph.Make(graph.Spec{Op: graph.Hook}, s.current.node, s.read.node))
+	}
+	return all
+}
+
+// newJob plans a recording of roots(outputs, writes).
+func newJob(device *Device, r *graph.Recording, outputs int, writes []*slot) (*job, error) {
+	device, err := device.orDefault()
+	if err != nil {
+		return nil, err
+	}
+	j := &job{device: device, inputs: make([]input, len(r.Inputs)), scalars: r.Scalars, writes: len(writes) > 0, outputs: outputs}
+	written := make(map[*slot]int, len(writes))
+	for i, s := range writes {
+		written[s] = outputs + i
+	}
+	key, overwrites := r.Key, make(map[int]int, len(writes))
+	for i, source := range r.Inputs {
+		s, isSlot := source.Data.(*slot)
+		switch {
+		case !isSlot:
+			j.inputs[i].fixed = source.Data.(*value)
+		case s.variable == nil:
+			j.inputs[i] = input{generator: s.generator, argument: s.argument}
+		default:
+			output, isWritten := written[s]
+			j.vars = append(j.vars, varUse{s.variable, s.argument, i, s.version, isWritten})
+			if isWritten {
+				overwrites[output] = i
+				key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(output)), uint64(i))
+			}
+		}
+	}
+	slices.SortFunc(j.vars, lockingOrder)
+	for _, n := range r.Checks {
+		j.checks = append(j.checks, n.Aux.(*check))
+	}
+	j.plan, err = device.exec.Plan(key, func() *graph.Program {
+		p := r.Program()
+		p.Overwrites = overwrites
+		return p
+	})
+	return j, err
+}
+
+func lockingOrder(a, b varUse) int { return cmp.Compare(a.variable.id, b.variable.id) }
+
+var bufferLists = sync.Pool{New: func() any { return new([]*exec.Buffer) }}
+
+// run starts the job, does not wait for it, and returns the outputs' values.
+func (j *job) run(args *arguments) ([]*value, error) {
+	vars := j.varsFor(args)
+	if err := initialize(vars, j.device); err != nil {
+		return nil, err
+	}
+	list := bufferLists.Get().(*[]*exec.Buffer)
+	buffers := slices.Grow((*list)[:0], len(j.inputs)+j.outputs+1)[:len(j.inputs)]
+	defer func() {
+		clear(buffers[:cap(buffers)])
+		*list = buffers
+		bufferLists.Put(list)
+	}()
+
+	inherited := j.bindValues(buffers, args)
+	if j.writes {
+		// The device cannot see another run's verdict, so a bad input must be found here.
+		if err := inherited.wait(); err != nil {
+			return nil, err
+		}
+		inherited = nil
+	}
+	lock(vars)
+	defer unlock(vars)
+	earlier, err := j.bindVars(buffers, vars)
+	if err != nil {
+		return nil, err
+	}
+	results, err := j.plan.Run(buffers, j.scalars, buffers[len(buffers):])
+	if err != nil {
+		return nil, err
+	}
+	if len(j.checks) > 0 {
+		own := &fault{checks: j.checks, status: results[j.outputs]}
+		inherited, earlier = append(slices.Clip(inherited), own), append(slices.Clip(earlier), own)
+	}
+	for _, use := range vars {
+		if use.written {
+			use.variable.version++
+			use.variable.faults = earlier
+		}
+	}
+	values := make([]*value, j.outputs)
+	for i := range values {
+		values[i] = &value{results[i], inherited}
+	}
+	return values, nil
+}
+
+func (j *job) varsFor(args *arguments) []varUse {
+	if len(args.vars) == 0 {
+		return j.vars
+	}
+	vars := slices.Clone(j.vars)
+	for i, use := range vars {
+		if use.argument > 0 {
+			vars[i].variable = args.vars[use.argument-1]
+		}
+	}
+	slices.SortFunc(vars, lockingOrder)
+	return vars
+}
+
+// bindValues fills in the inputs that are not Vars, and returns their faults.
+func (j *job) bindValues(buffers []*exec.Buffer, args *arguments) (inherited faults) {
+	for i, in := range j.inputs {
+		v := in.fixed
+		switch {
+		case in.generator != nil:
+			buffers[i] = exec.NewBuffer(in.generator.nextBytes())
+		case in.argument > 0:
+			v = args.values[in.argument-1]
+		}
+		if v != nil {
+			buffers[i], inherited = v.buffer, inherited.with(v.faults)
+		}
+	}
+	return inherited
+}
+
+// bindVars fills in the inputs that are Vars, which are locked, and returns the
+// faults still to be heard from of the steps that last wrote those to be written.
+func (j *job) bindVars(buffers []*exec.Buffer, vars []varUse) (earlier faults, err error) {
+	var seen faults
+	for _, use := range vars {
+		v := use.variable
+		if use.version != 0 && use.version != v.version {
+			return nil, ErrConflict
+		}
+		if use.written {
+			// Vars that one step wrote share one list.
+			if len(v.faults) > 0 && (len(seen) == 0 || &seen[0] != &v.faults[0]) {
+				seen = v.faults
+				rest, err := seen.unreported()
+				if err != nil {
+					return nil, err
+				}
+				earlier = earlier.union(rest)
+			}
+			if err := v.makeExclusive(j.device); err != nil {
+				return nil, err
+			}
+		}
+		buffers[use.input] = v.buffer
+	}
+	return earlier, nil
+}
+
+func lock(vars []varUse) {
+	for _, use := range vars {
+		if use.written {
+			use.variable.mu.Lock()
+		} else {
+			use.variable.mu.RLock()
+		}
+	}
+}
+
+func unlock(vars []varUse) {
+	for _, use := range vars {
+		if use.written {
+			use.variable.mu.Unlock()
+		} else {
+			use.variable.mu.RUnlock()
+		}
+	}
+}

@@ -1,0 +1,114 @@
+package tensor
+
+import (
+	"errors"
+	"unsafe"
+
+	"github.com/weft/weft/graph"
+)
+
+var errNilStep = errors.New("the step function is nil")
+
+// Run calls a step once, on real values, so it may print them and branch on
+// them. It then computes the tensors that the step returns, and does its
+// writes, in one plan. On a GPU it does not wait for that plan.
+//
+// In is as for Compile. Out may also hold any other Go values.
+func Run[In, Out any](step func(*Tx, In) Out, in In) (out Out, err error) {
+	inLayout, outLayout := layoutOf[In](), layoutOf[Out]()
+	if step == nil {
+		return out, newError("Run", errNilStep)
+	}
+	if inLayout.err != nil {
+		return out, newError("Run", inLayout.err)
+	}
+	tx := newTx(here())
+	defer tx.end()
+	inLayout.replace(unsafe.Pointer(&in), func(t *Tensor) *Tensor {
+		if t.Err() != nil || t.tx.open() {
+			return t
+		}
+		own := *t
+		own.tx = tx
+		return &own
+	}, nil)
+
+	result := step(tx, in)
+	var returned contents
+	outLayout.collect(unsafe.Pointer(&result), &returned)
+	results, err := tx.commit(returned.tensors)
+	if err != nil {
+		return out, err
+	}
+	outLayout.replace(unsafe.Pointer(&result), inTurn(results), nil)
+	return result, nil
+}
+
+// Do is Run for a step that takes and returns nothing.
+func Do(step func(*Tx)) error {
+	if step == nil {
+		return newError("Do", errNilStep)
+	}
+	_, err := Run(func(tx *Tx, _ struct{}) struct{} {
+		step(tx)
+		return struct{}{}
+	}, struct{}{})
+	return err
+}
+
+// commit computes an eager step's outputs and does its writes.
+func (tx *Tx) commit(outputs []*Tensor) ([]*Tensor, error) {
+	joint, writes, err := tx.finish(outputs)
+	if err != nil {
+		return nil, err
+	}
+	results := make([]*Tensor, len(outputs))
+	var nodes []*graph.Node
+	for i, t := range outputs {
+		n := t.node
+		if t.value() == nil {
+			if n.Op == graph.Input {
+				n = graph.Map(graph.Detach, n) // a Var's own node cannot leave the step
+			}
+			nodes = append(nodes, n)
+		}
+		results[i] = lineage{device: t.device, moment: t.moment}.wrap(n)
+	}
+	if len(nodes)+len(writes) > 0 {
+		// The step may have branched on Vars that its results do not depend on.
+		var read []*graph.Node
+		for _, s := range tx.order {
+			if s.current.node == s.read.node {
+				read = append(read, s.read.node)
+			}
+		}
+		joint.tx = tx
+		_, err = evaluate(joint, nodes, writes, read...)
+	} else {
+		err = tx.checkVersions()
+	}
+	if err != nil {
+		return nil, newError("Run", err)
+	}
+	return results, nil
+}
+
+func (tx *Tx) checkVersions() error {
+	for _, s := range tx.order {
+		s.variable.mu.RLock()
+		changed := s.variable.version != s.version
+		s.variable.mu.RUnlock()
+		if changed {
+			return ErrConflict
+		}
+	}
+	return nil
+}
+
+// inTurn returns a function that gives the next of ts on each call.
+func inTurn(ts []*Tensor) func(*Tensor) *Tensor {
+	return func(*Tensor) (next *Tensor) {
+		next, ts = ts[0], ts[1:]
+		return next
+	}
+}

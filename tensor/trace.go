@@ -1,0 +1,189 @@
+package tensor
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"github.com/weft/weft/graph"
+)
+
+// trace is a compiled function for one signature.
+type trace[Out any] struct {
+	job      *job
+	device   *Device // nil unless some tensor was placed
+	template Out     // with placeholders for tensors
+	outputs  []graph.Spec
+	captured []*graph.Node // the fixed inputs
+
+	// capturedVars are the Vars that the step named directly, and pinned says, for each argument, whether it was one.
+	capturedVars map[*Var]bool
+	pinned       []*Var
+
+	calls, checkAt uint64
+	// What a later trace is compared with. Nodes older than start are compared by identity.
+	start   uint64
+	key     []byte
+	scalars []graph.Bits
+	sources []source
+}
+
+// source is what identifies an input from one trace to the next.
+type source struct {
+	node      *graph.Node
+	variable  *Var
+	generator *generator
+	argument  int
+}
+
+var errChanged = errors.New("the function built a different graph than on its first call, so a Go value that it captured has changed; " +
+	"pass that value in as tensor.Scalar(v) or a tensor, or keep it in a Var")
+
+// suits reports whether a call's Var arguments coincide with captured Vars just as they did in the trace.
+func (t *trace[Out]) suits(vars []*Var) bool {
+	for i, v := range vars {
+		if t.pinned[i] != v && (t.pinned[i] != nil || t.capturedVars[v]) {
+			return false
+		}
+	}
+	return true
+}
+
+// trace calls the step on placeholders. Given the first trace, it only checks that nothing has changed.
+func (f *Func[In, Out]) trace(in In, c *call, first *trace[Out]) (*trace[Out], error) {
+	tx, start := newTx(f.where), graph.NextID()
+	defer tx.end()
+	tx.tracing, tx.varArguments, tx.captured = true, map[*Var]int{}, map[*Var]bool{}
+	for i, v := range slices.Backward(c.vars) {
+		tx.varArguments[v] = i + 1
+	}
+	f.in.replace(unsafe.Pointer(&in), tx.placeholders(), func(v *Var) *Var {
+		v = v.real()
+		return &Var{id: v.id, dtype: v.dtype, shape: v.shape, standsFor: v}
+	})
+	t := &trace[Out]{template: f.call(tx, in), start: start, capturedVars: tx.captured, calls: 1, checkAt: 2}
+
+	var returned contents
+	f.out.collect(unsafe.Pointer(&t.template), &returned)
+	joint, writes, err := tx.finish(returned.tensors)
+	if err != nil {
+		return nil, err
+	}
+	if len(returned.vars) > 0 {
+		return nil, newError("Compile", errors.New("a compiled function cannot return a *Var"))
+	}
+	if m := joint.moment; m != nil && m.id >= start {
+		return nil, &opError{op: "Compile", where: m.where, cause: fmt.Errorf(
+			"%s made during the trace would be the same on every call; use tx.Get or tx.Rand instead", m.what)}
+	}
+	var nodes []*graph.Node
+	for _, output := range returned.tensors {
+		nodes, t.outputs = append(nodes, output.node), append(t.outputs, graph.Spec{DType: output.DType(), Shape: output.shape()})
+	}
+	all := roots(nodes, writes)
+	if first != nil {
+		t.start = first.start
+	}
+	shallow := graph.Record(all, t.start)
+	t.key, t.scalars, t.sources = append(shallow.Key, returned.signature...), shallow.Scalars, sourcesOf(shallow)
+	if first != nil {
+		if !first.same(t) {
+			return nil, &opError{op: "Compile", where: f.where, cause: errChanged}
+		}
+		return first, nil
+	}
+
+	f.out.replace(unsafe.Pointer(&t.template), func(*Tensor) *Tensor { return new(Tensor) }, nil)
+	for _, v := range c.vars {
+		if !tx.captured[v] {
+			v = nil
+		}
+		t.pinned = append(t.pinned, v)
+	}
+	t.device = joint.device
+	if err := t.plan(shallow, all, writes); err != nil {
+		return nil, newError("Compile", err)
+	}
+	return t, nil
+}
+
+func (f *Func[In, Out]) call(tx *Tx, in In) Out {
+	f.tracing.Lock()
+	defer f.tracing.Unlock()
+	return f.step(tx, in)
+}
+
+// placeholders returns a function that makes a stand-in for each tensor argument in turn.
+func (tx *Tx) placeholders() func(*Tensor) *Tensor {
+	count := 0
+	return func(t *Tensor) *Tensor {
+		count++
+		n := graph.NewInput(t.precise().DType, t.shape(), &slot{argument: count}, nil)
+		placeholder := lineage{device: t.device, tx: tx}.wrap(n.Cast(t.DType()))
+		if t.weak != nil {
+			placeholder.weak = n
+		}
+		return placeholder
+	}
+}
+
+// plan computes the captured tensors, so that no call has to, and plans the rest.
+func (t *trace[Out]) plan(shallow *graph.Recording, all []*graph.Node, writes []*slot) error {
+	var lazy []*graph.Node
+	for _, s := range shallow.Inputs {
+		if op := s.Node.Op; s.Data == nil && op.Class() != graph.Leaf && op != graph.Broadcast {
+			lazy = append(lazy, s.Node)
+		}
+	}
+	if len(lazy) > 0 {
+		if _, err := evaluate(lineage{device: t.device}, lazy, nil); err != nil {
+			return err
+		}
+	}
+	recording := graph.Record(all, 0)
+	for _, s := range recording.Inputs {
+		if _, fixed := s.Data.(*value); fixed {
+			t.captured = append(t.captured, s.Node)
+		}
+	}
+	var err error
+	if t.job, err = newJob(t.device, recording, len(t.outputs), writes); err != nil {
+		return err
+	}
+	for i, use := range t.job.vars {
+		if use.argument > 0 {
+			t.job.vars[i].variable = nil // so that the first caller's Var can be collected
+		}
+	}
+	return nil
+}
+
+func sourcesOf(r *graph.Recording) []source {
+	sources := make([]source, len(r.Inputs))
+	for i, in := range r.Inputs {
+		switch s, isSlot := in.Data.(*slot); {
+		case !isSlot:
+			sources[i].node = in.Node
+		case s.argument > 0 && s.variable != nil:
+			sources[i].argument = -s.argument
+		default:
+			sources[i] = source{variable: s.variable, generator: s.generator, argument: s.argument}
+		}
+	}
+	return sources
+}
+
+func (t *trace[Out]) same(other *trace[Out]) bool {
+	return bytes.Equal(t.key, other.key) && slices.Equal(t.scalars, other.scalars) &&
+		slices.EqualFunc(t.sources, other.sources, func(a, b source) bool {
+			if a == b || a.node == nil || b.node == nil {
+				return a == b
+			}
+			// Such as a tensor that the step makes with From each time.
+			x, errX := lineage{}.wrap(a.node).Bytes()
+			y, errY := lineage{}.wrap(b.node).Bytes()
+			return errX == nil && errY == nil && bytes.Equal(x, y)
+		})
+}
