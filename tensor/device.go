@@ -1,15 +1,10 @@
 package tensor
 
 import (
-	"cmp"
-	"fmt"
-	"os"
-	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/weft/weft/exec"
-	"github.com/weft/weft/exec/oracle"
+	"github.com/weft/weft/exec/devices"
 	"github.com/weft/weft/graph"
 )
 
@@ -22,66 +17,33 @@ type Device struct {
 // Stats are counts of what a device has done and holds.
 type Stats = exec.Stats
 
-// backends opens each kind of device by its number.
-var backends = map[string]func(number int) (exec.Backend, error){
-	"cpu":    only(oracle.Backend{}),
-	"oracle": only(oracle.Backend{}),
-}
-
-func only(backend exec.Backend) func(int) (exec.Backend, error) {
-	return func(number int) (exec.Backend, error) {
-		if number != 0 {
-			return nil, fmt.Errorf("there is only one, number 0")
-		}
-		return backend, nil
-	}
-}
-
 var opened = struct {
 	sync.Mutex
-	devices map[string]*Device
-}{devices: map[string]*Device{}}
+	devices map[*exec.Device]*Device
+}{devices: map[*exec.Device]*Device{}}
 
-// OpenDevice returns the device with that name: "cpu", "cuda" or "cuda:N". The
-// device "oracle" is a slow evaluator that fuses nothing, for checking results.
-func OpenDevice(name string) (*Device, error) {
-	kind, suffix, numbered := strings.Cut(strings.ToLower(strings.TrimSpace(name)), ":")
-	number, err := strconv.ParseUint(cmp.Or(suffix, "0"), 10, 7)
-	open, known := backends[kind]
-	if !known || err != nil || numbered && suffix == "" {
-		return nil, fmt.Errorf("unknown device %q: use cpu, cuda or cuda:N", name)
-	}
-	if name = kind; number > 0 {
-		name = fmt.Sprintf("%s:%d", kind, number)
+// wrapDevice gives each device one Device, so that they compare by pointer.
+func wrapDevice(d *exec.Device, err error) (*Device, error) {
+	if err != nil {
+		return nil, err
 	}
 	opened.Lock()
 	defer opened.Unlock()
-	if d, ok := opened.devices[name]; ok {
-		return d, nil
+	if opened.devices[d] == nil {
+		opened.devices[d] = &Device{d, byte(len(opened.devices) + 1)}
 	}
-	backend, err := open(int(number))
-	if err != nil {
-		return nil, fmt.Errorf("device %s: %w", name, err)
-	}
-	d := &Device{exec.NewDevice(name, backend), byte(len(opened.devices) + 1)}
-	opened.devices[name] = d
-	return d, nil
+	return opened.devices[d], nil
 }
+
+// OpenDevice returns the device with that name: "cpu", "cuda" or "cuda:N". The
+// device "oracle" is a slow evaluator that fuses nothing, for checking results.
+func OpenDevice(name string) (*Device, error) { return wrapDevice(devices.Open(name)) }
 
 // DefaultDevice returns the device of tensors that were not moved with To: the
 // one that the environment variable WEFT_DEVICE names, or else the best present.
 func DefaultDevice() (*Device, error) { return defaultDevice() }
 
-var defaultDevice = sync.OnceValues(func() (*Device, error) {
-	if name := os.Getenv("WEFT_DEVICE"); name != "" {
-		d, err := OpenDevice(name)
-		if err != nil {
-			return nil, fmt.Errorf("WEFT_DEVICE: %w", err)
-		}
-		return d, nil
-	}
-	return OpenDevice("cpu")
-})
+var defaultDevice = sync.OnceValues(func() (*Device, error) { return wrapDevice(devices.Default()) })
 
 func (d *Device) orDefault() (*Device, error) {
 	if d == nil || d.exec == nil {

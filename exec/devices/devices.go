@@ -1,0 +1,72 @@
+package devices
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/weft/weft/exec"
+	"github.com/weft/weft/exec/oracle"
+)
+
+// backends opens each kind of device by its number.
+var backends = map[string]func(number int) (exec.Backend, error){
+	"cpu":    only(oracle.Backend{}),
+	"oracle": only(oracle.Backend{}),
+}
+
+func only(backend exec.Backend) func(int) (exec.Backend, error) {
+	return func(number int) (exec.Backend, error) {
+		if number != 0 {
+			return nil, fmt.Errorf("there is only one, number 0")
+		}
+		return backend, nil
+	}
+}
+
+var opened = struct {
+	sync.Mutex
+	devices map[string]*exec.Device
+}{devices: map[string]*exec.Device{}}
+
+// Open returns the device with that name: a kind, with or without a colon and a number.
+func Open(name string) (*exec.Device, error) {
+	kind, suffix, numbered := strings.Cut(strings.ToLower(strings.TrimSpace(name)), ":")
+	number, err := strconv.ParseUint(cmp.Or(suffix, "0"), 10, 7)
+	open, known := backends[kind]
+	if !known || err != nil || numbered && suffix == "" {
+		return nil, fmt.Errorf("unknown device %q: use cpu, cuda or cuda:N", name)
+	}
+	if name = kind; number > 0 {
+		name = fmt.Sprintf("%s:%d", kind, number)
+	}
+	opened.Lock()
+	defer opened.Unlock()
+	if d, ok := opened.devices[name]; ok {
+		return d, nil
+	}
+	backend, err := open(int(number))
+	if err != nil {
+		return nil, fmt.Errorf("device %s: %w", name, err)
+	}
+	d := exec.NewDevice(name, backend)
+	opened.devices[name] = d
+	return d, nil
+}
+
+// Default returns the device that the environment variable WEFT_DEVICE names, or else the best present.
+func Default() (*exec.Device, error) { return defaultDevice() }
+
+var defaultDevice = sync.OnceValues(func() (*exec.Device, error) {
+	if name := os.Getenv("WEFT_DEVICE"); name != "" {
+		d, err := Open(name)
+		if err != nil {
+			return nil, fmt.Errorf("WEFT_DEVICE: %w", err)
+		}
+		return d, nil
+	}
+	return Open("cpu")
+})
