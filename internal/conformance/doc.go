@@ -1,0 +1,2 @@
+// Package conformance checks that a device gives the right answers.
+package conformance

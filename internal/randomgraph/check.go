@@ -1,0 +1,122 @@
+package randomgraph
+
+import (
+	"bytes"
+	"fmt"
+	"runtime/debug"
+	"slices"
+
+	"github.com/weft/weft/exec"
+	"github.com/weft/weft/exec/oracle"
+	"github.com/weft/weft/graph"
+)
+
+var reference = exec.NewDevice("oracle", oracle.Backend{})
+
+// Check runs c on a device with its first arguments, its second, and its first
+// again, each time in fresh buffers, and only then reads the results. They must
+// be right, the first and last must have the same bits, and inputs that are not
+// overwritten must be unchanged. The error gives the seed and the program.
+func Check(device *exec.Device, c *Case) (err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("panic: %v\n%s", r, debug.Stack())
+		}
+		if err != nil {
+			err = fmt.Errorf("on %s: %w\n%v", device.Name(), err, c)
+		}
+	}()
+	results, err := c.run(device, c.Arguments[0], c.Arguments[1], c.Arguments[0])
+	if err != nil {
+		return err
+	}
+	p := c.Program.Guard()
+	for run, args := range c.Arguments {
+		for i, want := range expect(p, args) {
+			if err := c.compare(p, i, args, results[run][i], want); err != nil {
+				return fmt.Errorf("run %d: %w", run, err)
+			}
+		}
+	}
+	for i, first := range results[0] {
+		if !bytes.Equal(first, results[2][i]) {
+			return fmt.Errorf("output %d (%%%d) has other bits when run again on the same arguments", i, p.Outputs[i].Index)
+		}
+	}
+	return nil
+}
+
+func (c *Case) compare(p *graph.Program, output int, args Arguments, got []byte, want []span) error {
+	n, first, wrong := p.Outputs[output], 0, 0
+	d := n.DType
+	for i, s := range slices.Backward(want) {
+		if !s.rounded(d).holds(d, graph.Load(d, got, i)) {
+			first, wrong = i, wrong+1
+		}
+	}
+	if wrong == 0 {
+		return nil
+	}
+	oracles, err := c.run(reference, args)
+	if err != nil {
+		return err
+	}
+	element := func(data []byte) string { return exactly(d, graph.Load(d, data, first)).describe(d) }
+	return fmt.Errorf("output %d (%%%d %v%v) has %d of %d elements wrong: element %d is %s, but should be %s (the oracle has %s)",
+		output, n.Index, d, n.Shape, wrong, len(want), first, element(got), want[first].rounded(d).describe(d), element(oracles[0][output]))
+}
+
+// run returns the outputs' bytes for each of runs.
+func (c *Case) run(device *exec.Device, runs ...Arguments) ([][][]byte, error) {
+	plan, err := device.Plan(c.key, func() *graph.Program { return c.Program })
+	if err != nil {
+		return nil, err
+	}
+	inputs, fresh := make([][]*exec.Buffer, len(runs)), make([][]*exec.Buffer, len(runs))
+	defer func() {
+		for _, b := range slices.Concat(slices.Concat(inputs, fresh)...) {
+			b.Free()
+		}
+	}()
+	for run, args := range runs {
+		for _, data := range args.Inputs {
+			inputs[run] = append(inputs[run], exec.NewBuffer(bytes.Clone(data)))
+		}
+		if fresh[run], err = plan.Run(inputs[run], args.Scalars, nil); err != nil {
+			return nil, err
+		}
+	}
+	results := make([][][]byte, len(runs))
+	for run, args := range runs {
+		if results[run], err = read(c.Program.Guard(), args, inputs[run], fresh[run]); err != nil {
+			return nil, fmt.Errorf("run %d: %w", run, err)
+		}
+	}
+	return results, nil
+}
+
+func read(p *graph.Program, args Arguments, inputs, fresh []*exec.Buffer) ([][]byte, error) {
+	outputs, overwritten := make([][]byte, len(p.Outputs)), map[int]bool{}
+	for i, n := range p.Outputs {
+		var from *exec.Buffer
+		if input, ok := p.Overwrites[i]; ok {
+			from, overwritten[input] = inputs[input], true
+		} else {
+			from, fresh = fresh[0], fresh[1:]
+		}
+		outputs[i] = make([]byte, n.Bytes())
+		if err := from.Read(outputs[i]); err != nil {
+			return nil, err
+		}
+	}
+	for i, before := range args.Inputs {
+		after := make([]byte, len(before))
+		if err := inputs[i].Read(after); err != nil {
+			return nil, err
+		}
+		if !overwritten[i] && !bytes.Equal(before, after) {
+			return nil, fmt.Errorf("input %d was changed", i)
+		}
+	}
+	return outputs, nil
+}
