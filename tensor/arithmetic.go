@@ -3,6 +3,7 @@ package tensor
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/weft/weft/graph"
 )
@@ -149,25 +150,25 @@ func (t *Tensor) ClipScalar(low, high float64) *Tensor {
 		if math.IsNaN(low) || math.IsNaN(high) {
 			return nil, errors.New("a bound is NaN")
 		}
-		var bounds []float64
-		var beyond []binaryFunc
-		if d := t.DType(); low > graph.Lowest(d).Float(d) {
-			bounds, beyond = append(bounds, low), append(beyond, less)
-		}
-		if d := t.DType(); high < max(low, graph.Highest(d).Float(d)) {
-			bounds, beyond = append(bounds, high), append(beyond, greater)
-		}
-		d, err := anyType.workingType([]*Tensor{t}, bounds...)
+		finite := slices.DeleteFunc([]float64{low, high}, func(v float64) bool { return math.IsInf(v, 0) })
+		d, err := anyType.workingType([]*Tensor{t}, finite...)
 		if err != nil {
 			return nil, err
 		}
 		x := t.precise().Cast(d)
-		for i, v := range bounds {
-			bound, err := number(d, x.Shape, v)
+		for _, side := range []struct {
+			value  float64
+			binds  bool
+			beyond binaryFunc
+		}{{low, low > graph.Lowest(d).Float(d), less}, {high, high < graph.Highest(d).Float(d), greater}} {
+			if !side.binds {
+				continue
+			}
+			bound, err := number(d, x.Shape, side.value)
 			if err != nil {
 				return nil, err
 			}
-			x = where(beyond[i](x, bound), bound, x)
+			x = where(side.beyond(x, bound), bound, x)
 		}
 		return x, nil
 	}, t)
