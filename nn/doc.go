@@ -1,0 +1,13 @@
+// Package nn has layers, losses and initialisers with PyTorch's definitions and defaults.
+//
+// A model is any Go value that holds [tensor.Var] pointers, usually a struct of
+// layers. [Parameters] finds those to train and [State] names them all as
+// PyTorch's state_dict would. A layer's Forward takes the step's Tx, which
+// carries the weights, the random numbers and the training mode.
+//
+// A layer's result has the type of its input, whatever the type of its weights,
+// so casting the input to BF16 trains float32 weights in mixed precision.
+//
+// Constructors return no error: given bad arguments, the layer's Vars carry one,
+// and so does everything computed from them.
+package nn
