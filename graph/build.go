@@ -141,8 +141,11 @@ func SearchSorted(sorted, values *Node, axis int, before func(element, value *No
 // ArgSort32 returns the order that sorts the last axis of keys, which are
 // integers in [0, 2³²). Equal keys stay in order.
 func ArgSort32(keys *Node) *Node {
+	return Make(Spec{Op: Sort}, SortKeys(keys)).Cast(Uint32).Cast(Int64)
+}
+
+// SortKeys returns uint64s with keys in the high half, and positions along the last axis in the low half.
+func SortKeys(keys *Node) *Node {
 	wide := keys.Cast(Uint64)
-	positions := Positions(keys.Shape, len(keys.Shape)-1).Cast(Uint64)
-	sorted := Make(Spec{Op: Sort}, Map(Or, Map(Shl, wide, wide.Like(32)), positions))
-	return sorted.Cast(Uint32).Cast(Int64)
+	return Map(Or, Map(Shl, wide, wide.Like(32)), Positions(keys.Shape, len(keys.Shape)-1).Cast(Uint64))
 }

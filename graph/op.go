@@ -53,7 +53,7 @@ const (
 	Detach // x, with no gradient
 	Hook   // x, then what the GradFunc in Aux gives gradients for
 	Check  // int64 x, which must lie in [low, high); see Guard
-	After  // a stored copy of x, made once the second operand is computed
+	After  // a stored copy of x, made once the second operand, if there is one, is computed
 
 	Reshape
 	Permute   // [the operand's axis for each of the result's]
@@ -71,7 +71,7 @@ const (
 	Segment // x, starts: combines x[starts[i]:starts[i+1]]; made only by the planner; [axis, Add or Max]
 	Scan    // inclusive running result; [axis, Add or Mul]
 	Sort    // uint64s, ascending along the last axis; in a plan, [length of sorted runs before, after]
-	MatMul  // operands with equal batch axes; [1 if TF32 is allowed]
+	MatMul  // operands with equal batch axes, and in a plan perhaps a bias; [1 if TF32 is allowed, and in a plan 1 for a ReLU]
 	Custom  // the user's *Kernel in Aux
 	numOps
 )

@@ -40,6 +40,15 @@ func (p *Program) replaceAll(replace func(old, n *Node) *Node) []*Node {
 	return lookUp(p.Outputs)
 }
 
+// MapOutputs returns a copy of p in which each output is replaced by what replace makes of it.
+func (p *Program) MapOutputs(replace func(i int, n *Node) *Node) *Program {
+	outputs := p.replaceAll(func(_, n *Node) *Node { return n })
+	for i, n := range outputs {
+		outputs[i] = replace(i, n)
+	}
+	return p.withOutputs(outputs)
+}
+
 // withOutputs numbers the nodes that outputs need, which no other program may hold.
 func (p *Program) withOutputs(outputs []*Node) *Program {
 	const seen = -1

@@ -1,0 +1,165 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/weft/weft/graph"
+)
+
+const (
+	unrolledLength  = 4  // reductions up to this long become maps
+	unrolledProduct = 16 // and so do matmuls, as sums of products, up to this depth
+	widestConcat    = 16
+	// A Scatter compares every index with every place, instead of sorting, up to this many pairs.
+	denseScatterPairs = 1 << 22
+)
+
+// decompose rewrites the nodes that no kernel does directly, or that one kernel would do slowly.
+func decompose(p *graph.Program, limits Limits) *graph.Program {
+	d := decomposer{limits}
+	return p.Rewrite(func(_, n *graph.Node) *graph.Node {
+		switch {
+		case n.Op.Class() == graph.Reduction:
+			return d.reduce(n.In[0], n.Op, n.Attr)
+		case n.Op == graph.MatMul && d.Matmul(ProductOf(n)) == Loop:
+			return d.sumOfProducts(n)
+		case n.Op == graph.Scatter:
+			return d.scatter(n)
+		case n.Op == graph.Scan:
+			return d.scan(n.In[0], n.Combiner(), n.Attr[0])
+		case n.Op == graph.Sort:
+			return d.sort(n.In[0])
+		case n.Op == graph.Concat:
+			return concatInStages(n.In, n.Attr[0])
+		}
+		return n
+	})
+}
+
+type decomposer struct{ Limits }
+
+// stored makes the planner keep x in memory. It survives Simplify.
+func stored(x *graph.Node) *graph.Node { return graph.Make(graph.Spec{Op: graph.After}, x) }
+
+func (d decomposer) reduce(x *graph.Node, op graph.Op, axes []int) *graph.Node {
+	n := x.Reduce(op, axes...)
+	space := lineSpace(x.Shape, axes)
+	contiguous := len(space.runs)%2 == 0
+	chunk := d.Chunk(space.Rows, space.Cols, contiguous)
+	if space.Cols > unrolledLength && chunk >= space.Cols {
+		return n
+	}
+	// Bring the reduced axes together as the middle of three.
+	lines := x.Cast(graph.Widened(x.DType))
+	if len(space.runs) <= 3 {
+		lines = lines.Reshape(append(slices.Clone(space.runs), 1, 1)[:3])
+	} else {
+		lines = lines.Permute(n.ReducedLast()).Reshape(graph.Shape{space.Rows, space.Cols, 1})
+	}
+	if space.Cols <= unrolledLength {
+		lines = unroll(space.Cols, n.Combiner(), func(i int) *graph.Node { return lines.Slice(1, i, 1, 1) })
+	} else {
+		lines = d.reduce(chunks(lines, chunk, n.Combiner()).Reduce(op, 2), op, []int{1})
+	}
+	return lines.Reshape(n.Shape).Cast(n.DType)
+}
+
+func unroll(count int, combiner graph.Op, term func(i int) *graph.Node) *graph.Node {
+	total := term(0)
+	for i := 1; i < count; i++ {
+		total = graph.Map(combiner, total, term(i))
+	}
+	return total
+}
+
+// chunks splits the middle of x's three axes into pieces of about that length, padding only if it must.
+func chunks(x *graph.Node, about int, combiner graph.Op) *graph.Node {
+	length, chunk := x.Shape[1], about
+	for c := about; c > about/2 && c >= 8; c -= 8 {
+		if length%c == 0 {
+			chunk = c
+			break
+		}
+	}
+	count := (length + chunk - 1) / chunk
+	return x.Pad(1, 0, count*chunk-length, combiner.Identity(x.DType)).Reshape(graph.Shape{x.Shape[0], count, chunk, x.Shape[2]})
+}
+
+func (d decomposer) sumOfProducts(n *graph.Node) *graph.Node {
+	p, wide := ProductOf(n), graph.Widened(n.DType)
+	full, depth := graph.Shape{p.Batch, p.M, p.K, p.N}, 2
+	a, b := n.In[0].Cast(wide).Reshape(full.With(3, 1)), n.In[1].Cast(wide).Reshape(full.With(1, 1))
+	var sums *graph.Node
+	if p.K <= unrolledProduct {
+		one := full.With(depth, 1)
+		sums = unroll(p.K, graph.Add, func(k int) *graph.Node {
+			return graph.Map(graph.Mul, a.Slice(depth, k, 1, 1).Broadcast(one), b.Slice(depth, k, 1, 1).Broadcast(one))
+		})
+	} else {
+		// Follow the memory of the larger operand.
+		if p.N >= p.M && n.In[1].Op == graph.Permute {
+			a, b, full, depth = a.SwapAxes(2, 3), b.SwapAxes(2, 3), graph.Shape{p.Batch, p.M, p.N, p.K}, 3
+		}
+		sums = d.reduce(graph.Map(graph.Mul, a.Broadcast(full), b.Broadcast(full)), graph.ReduceSum, []int{depth})
+	}
+	return sums.Reshape(n.Shape).Cast(n.DType)
+}
+
+// scatter needs no atomics, so its result is the same on every run.
+func (d decomposer) scatter(n *graph.Node) *graph.Node {
+	x, indices, axis := n.In[0], n.In[1], n.Attr[0]
+	count, places := x.Shape[axis], n.Shape[axis]
+	indices = graph.Map(graph.Max, graph.Map(graph.Min, indices, indices.Like(float64(places-1))), indices.Like(0))
+	if count <= unrolledLength || x.Size() <= denseScatterPairs/places {
+		around := x.Shape.Around(axis)
+		full := graph.Shape{around[0], places, count, around[2]}
+		spread := func(y *graph.Node) *graph.Node { return y.Broadcast(x.Shape).Reshape(full.With(1, 1)).Broadcast(full) }
+		hit := graph.Map(graph.Equal, spread(indices), graph.Positions(full, 1))
+		terms := graph.Map(graph.Where, hit, spread(x), graph.Fill(x.DType, full, n.Combiner().Identity(x.DType)))
+		return d.reduce(terms, graph.ReductionOf(n.Combiner()), []int{2}).Reshape(n.Shape)
+	}
+	last := len(x.Shape) - 1
+	keys := d.sort(graph.SortKeys(indices.SwapAxes(axis, last))).SwapAxes(axis, last)
+	order, sorted := keys.Cast(graph.Uint32).Cast(graph.Int64), graph.Map(graph.Shr, keys, keys.Like(32)).Cast(graph.Int64)
+	starts := graph.SearchSorted(sorted, graph.Positions(indices.Shape.With(axis, places+1), axis), axis,
+		func(element, value *graph.Node) *graph.Node { return graph.Map(graph.Less, element, value) })
+	return graph.Make(graph.Spec{Op: graph.Segment, Attr: n.Attr}, x.Gather(axis, order), stored(starts))
+}
+
+// scan makes a long line parallel: each chunk starts from the combined totals of those before it.
+func (d decomposer) scan(x *graph.Node, combiner graph.Op, axis int) *graph.Node {
+	around := x.Shape.Around(axis)
+	chunk := d.Chunk(around[0]*around[2], around[1], around[2] == 1)
+	if chunk >= around[1] {
+		return x.Scan(combiner, axis)
+	}
+	pieces := chunks(x.Cast(graph.Widened(x.DType)).Reshape(around), chunk, combiner)
+	totals := d.scan(pieces.Reduce(graph.ReductionOf(combiner), 2), combiner, 1)
+	before := totals.Delay(1, 1, combiner.Identity(pieces.DType)).Broadcast(pieces.Shape)
+	whole := graph.Map(combiner, before, pieces.Scan(combiner, 2)).Reshape(around.With(1, pieces.Shape[1]*pieces.Shape[2]))
+	return whole.Slice(1, 0, around[1], 1).Reshape(x.Shape).Cast(x.DType)
+}
+
+func (d decomposer) sort(x *graph.Node) *graph.Node {
+	length := x.Shape[len(x.Shape)-1]
+	for run, next := 1, d.SortRun; run < length; run, next = next, 2*next {
+		if next == 0 {
+			next = length
+		}
+		x = graph.Make(graph.Spec{Op: graph.Sort, Attr: []int{run, min(next, length)}}, x)
+	}
+	return x
+}
+
+// concatInStages bounds the operands of one kernel, and the choices that each element makes.
+func concatInStages(parts []*graph.Node, axis int) *graph.Node {
+	spec := graph.Spec{Op: graph.Concat, Attr: []int{axis}}
+	for len(parts) > widestConcat {
+		var joined []*graph.Node
+		for some := range slices.Chunk(parts, widestConcat) {
+			joined = append(joined, stored(graph.Make(spec, some...)))
+		}
+		parts = joined
+	}
+	return graph.Make(spec, parts...)
+}

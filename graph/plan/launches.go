@@ -1,0 +1,114 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	maxPackedGroups = 16
+	// lanes is the most branches that run side by side.
+	lanes = 4
+)
+
+// launch is a Launch in the making.
+type launch struct {
+	groups     []*group
+	number     int
+	wave       int
+	args, size int
+	after      []*launch
+}
+
+// pack gives the small generated groups of each wave one launch.
+func (s *planner) pack(waves [][]*group) (launches []*launch) {
+	for w, wave := range waves {
+		// The longest go first, so that the short ones fill in around them.
+		slices.SortStableFunc(wave, func(a, b *group) int { return cmp.Compare(b.ns, a.ns) })
+		var open *launch
+		for _, g := range wave {
+			small := s.limits.Pack && (g.Kind == Loop || g.Kind == Tiled) && g.ns < waveLaunches*s.limits.LaunchNs
+			l := open
+			if !small || l == nil || len(l.groups) == maxPackedGroups || l.args+g.args > maxArgs || l.size+g.size > 2*maxGroupSize {
+				l = &launch{number: len(launches), wave: w}
+				if launches = append(launches, l); small {
+					open = l
+				}
+			}
+			l.groups, l.args, l.size, g.launch = append(l.groups, g), l.args+g.args, l.size+g.size, l
+		}
+	}
+	return launches
+}
+
+// link finishes the launches. It threads them onto a few lanes, each of which
+// runs in order; knowing how far along each lane a launch's ancestors reach
+// then shows which dependencies are implied by others.
+func (s *planner) link(launches []*launch) []*Launch {
+	type reach [lanes]int // 1 more than the number of the latest ancestor on each lane
+	finished, reaches, laneOf := make([]*Launch, len(launches)), make([]reach, len(launches)), make([]int, len(launches))
+	var tails reach
+	for i, l := range launches {
+		finished[i] = new(Launch)
+		var needed []int
+		for _, g := range l.groups {
+			finished[i].Groups = append(finished[i].Groups, s.finish(g))
+			for _, earlier := range slices.Concat(g.needs, g.waitsFor) {
+				needed = append(needed, earlier.launch.number)
+			}
+		}
+		for _, earlier := range l.after {
+			needed = append(needed, earlier.number)
+		}
+		slices.Sort(needed)
+
+		r := &reaches[i]
+		depend := func(j int) {
+			if r[laneOf[j]] <= j {
+				finished[i].After = append(finished[i].After, j)
+				for lane, reached := range reaches[j] {
+					r[lane] = max(r[lane], reached)
+				}
+			}
+		}
+		for _, j := range slices.Backward(needed) {
+			depend(j)
+		}
+		// Prefer a lane that adds no dependency, and otherwise the one that has been idle longest.
+		lane := slices.Index(tails[:], slices.Min(tails[:]))
+		for other, tail := range tails {
+			if tail > 0 && r[other] == tail {
+				lane = other
+			}
+		}
+		if tails[lane] > 0 {
+			depend(tails[lane] - 1)
+		}
+		laneOf[i], tails[lane], r[lane] = lane, i+1, i+1
+	}
+	return finished
+}
+
+func (s *planner) finish(g *group) *Group {
+	done := g.Group
+	for _, r := range g.roots {
+		done.Members = append(done.Members, r.node)
+		if r.isStored() {
+			done.Writes = append(done.Writes, Stored{r.node, r.place})
+		}
+		for _, m := range r.operands {
+			m.Place = s.roots[m.Node.Index].place
+			done.Operands = append(done.Operands, m)
+		}
+	}
+	if done.Kind == Single {
+		for _, operand := range done.Anchor.In {
+			done.Reads = append(done.Reads, Stored{operand, s.roots[unreshaped(operand).Index].place})
+		}
+		return &done
+	}
+	for _, r := range g.sources {
+		done.Reads = append(done.Reads, Stored{r.node, r.place})
+	}
+	return &done
+}

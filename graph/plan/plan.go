@@ -1,0 +1,140 @@
+package plan
+
+import "github.com/weft/weft/graph"
+
+// Plan is a program as a DAG of launches.
+type Plan struct {
+	Program    *graph.Program // after rewriting
+	Launches   []*Launch      // in an order that respects After
+	ArenaBytes int
+}
+
+// Launch is one library call, or one kernel made of independent groups.
+type Launch struct {
+	Groups []*Group
+	After  []int // the launches that must end first, less those that this implies
+}
+
+// Kind is the form of a Group.
+type Kind uint8
+
+// The kinds of Group.
+const (
+	// Loop is a map, or a row program: reductions over the columns of a Space and the maps between them.
+	// It may instead have one Scan or Segment.
+	Loop Kind = iota
+	// Tiled is a generated matmul, the Anchor, with maps before and after it.
+	Tiled
+	// Library is a matmul that the device's library does, on Operands.
+	Library
+	// Single is a Sort or Custom node, whose operands are stored.
+	Single
+)
+
+// Group is nodes that are computed together. The nodes between its Members and
+// its Reads are computed wherever they are needed.
+type Group struct {
+	Kind  Kind
+	Space Space
+	// Anchor is the member that is a matmul, Scan, Segment, Sort or Custom, if any.
+	Anchor *graph.Node
+	// Members are computed once for each row, or once for each element if they
+	// have more elements than Space has rows. Operands come first.
+	Members []*graph.Node
+	// Reads and Writes say where stored arrays are. If a read and a write share memory, each
+	// element is read only for the same row or element, and that must happen before it is written.
+	Reads, Writes []Stored
+	Operands      []Matrix // of a Library group: left, right, and perhaps a bias
+}
+
+// Stored is a node's elements in memory, in row-major order.
+type Stored struct {
+	Node *graph.Node
+	Place
+}
+
+// Place is the start of an array.
+type Place struct {
+	Area Area
+	At   int // the number of an input or output, or a byte offset in the arena
+}
+
+// Area is a kind of Place.
+type Area uint8
+
+// The areas.
+const (
+	Input Area = iota
+	Output
+	Arena
+)
+
+// Matrix is a strided view of a stored array, measured in elements. Either
+// RowStride or ColStride is 1, and the other is at least the length of that unit axis.
+type Matrix struct {
+	Stored
+	Offset, BatchStride, RowStride, ColStride int
+}
+
+// Product is the size of a matmul: Batch times [M, K] by [K, N].
+type Product struct {
+	DType          graph.DType
+	Batch, M, N, K int
+	TF32           bool
+}
+
+// ProductOf returns the size of a MatMul node.
+func ProductOf(n *graph.Node) Product {
+	rank := len(n.Shape)
+	return Product{n.DType, n.Shape[:rank-2].Size(), n.Shape[rank-2], n.Shape[rank-1], n.In[0].Shape[rank-1], n.Attr[0] == 1}
+}
+
+// Work returns the number of multiply-adds.
+func (p Product) Work() float64 { return float64(p.Batch) * float64(p.M) * float64(p.N) * float64(p.K) }
+
+// HasReLU reports whether a Library group's matmul ends with a ReLU, after any bias.
+func (g *Group) HasReLU() bool { return len(g.Anchor.Attr) > 1 && g.Anchor.Attr[1] == 1 }
+
+// Limits are what the planner needs to know of a device.
+type Limits struct {
+	// Rough costs, for choosing between storing and recomputing.
+	LaunchNs   float64 // one more dependent kernel
+	BytesPerNs float64
+	OpsPerNs   float64 // in the units of graph.Op.Cost
+	CodeNs     float64 // one more op in a kernel, however few elements it has
+
+	// Matmul chooses Library, Tiled, or Loop for a plain sum of products.
+	Matmul func(Product) Kind
+	// LibraryEpilogue is whether a Library matmul can add a bias and apply a ReLU.
+	LibraryEpilogue bool
+	// Chunk says how many elements of each line of a reduction or scan to combine in a first
+	// pass, or length for a single pass. contiguous is whether lines run along the last axis.
+	Chunk func(lines, length int, contiguous bool) int
+	// SortRun is the longest run that one Sort can order, or 0 for any. Further Sorts each merge pairs of runs.
+	SortRun int
+	// MulAdd is whether multiply-adds should be fused.
+	MulAdd bool
+	// Pack is whether small independent groups should share a launch.
+	Pack bool
+	// WriteOnlyBytes is the size up to which an output is slow to read back, and must be written exactly once.
+	WriteOnlyBytes int
+}
+
+// Build plans a program that has no Check nodes.
+func Build(p *graph.Program, limits Limits) *Plan {
+	p = p.Simplify()
+	p = decompose(p, limits).Simplify()
+	p = foldEpilogues(p, limits)
+	if limits.MulAdd {
+		p = p.Contract()
+	}
+	p = separateOutputs(p, limits)
+
+	s := newPlanner(p, limits)
+	s.chooseRoots()
+	s.formGroups()
+	waves := s.schedule()
+	launches := s.pack(waves)
+	arenaBytes := s.placeArrays(launches)
+	return &Plan{Program: p, Launches: s.link(launches), ArenaBytes: arenaBytes}
+}

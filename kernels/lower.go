@@ -1,0 +1,164 @@
+package kernels
+
+import (
+	"slices"
+
+	"github.com/weft/weft/graph"
+	"github.com/weft/weft/graph/plan"
+	"github.com/weft/weft/internal/index"
+)
+
+// Lower returns the nest of a Loop or Tiled group.
+func Lower(g *plan.Group) *Nest {
+	l := lowering{
+		builder: newBuilder(g.Space),
+		members: map[*graph.Node]*Value{}, stored: map[*graph.Node]plan.Place{}, done: map[element]*Value{},
+	}
+	for _, array := range g.Reads {
+		l.stored[array.Node] = array.Place
+	}
+	for _, n := range g.Members {
+		l.members[n] = l.member(n, l.Index.Unflatten(g.Space.Offset(l.Index, n.Size()), n.Shape))
+	}
+	for _, array := range g.Writes {
+		size := array.Node.Size()
+		l.Stores = append(l.Stores, Store{l.buffer(array), g.Space.Offset(l.Index, size), l.members[array.Node], size > l.Rows})
+	}
+	return l.Nest
+}
+
+type lowering struct {
+	*builder
+	members map[*graph.Node]*Value
+	stored  map[*graph.Node]plan.Place
+	done    map[element]*Value
+}
+
+type element struct {
+	node *graph.Node
+	at   string
+}
+
+func (l *lowering) member(n *graph.Node, at index.Position) *Value {
+	b := l.Index
+	switch {
+	case n.Op.Class() == graph.Reduction:
+		return l.combine(Reduce, n, l.value(n.In[0], plan.OperandPosition(b, n)))
+	case n.Op == graph.Scan:
+		return l.combine(Scan, n, l.value(n.In[0], plan.OperandPosition(b, n)))
+	case n.Op == graph.Segment:
+		startAt, endAt := plan.SegmentBounds(b, n, at)
+		start := l.value(n.In[1], startAt)
+		l.Count = l.compute(graph.Sub, graph.Int64, l.value(n.In[1], endAt), start)
+		at[n.Attr[0]] = l.index(l.compute(graph.Add, graph.Int64, start, l.position(b.Var(plan.Col, l.Cols))), l.Cols)
+		return l.combine(Reduce, n, l.value(n.In[0], at))
+	case n.Op == graph.MatMul:
+		l.Product = plan.ProductOf(n)
+		for i, operand := range n.In {
+			l.Operands[i] = l.widen(l.value(operand, b.Unflatten(b.Var(plan.Left+i, operand.Size()), operand.Shape)))
+		}
+		return l.cast(l.add(Value{Kind: Product, DType: graph.Widened(n.DType), PerRow: true}), n.DType)
+	}
+	return l.expand(n, at)
+}
+
+func (l *lowering) combine(kind Kind, n *graph.Node, x *Value) *Value {
+	x = l.widen(x)
+	return l.cast(l.add(Value{Kind: kind, Op: n.Combiner(), DType: x.DType, In: []*Value{x}}), n.DType)
+}
+
+// value returns n's element. The planner has made sure that a member is wanted only at its own position.
+func (l *lowering) value(n *graph.Node, at index.Position) *Value {
+	if v, ok := l.members[n]; ok {
+		return v
+	}
+	key := element{n, at.Key()}
+	v, ok := l.done[key]
+	if ok {
+		return v
+	}
+	if place, isStored := l.stored[n]; isStored {
+		v = l.load(plan.Stored{Node: n, Place: place}, at)
+	} else {
+		v = l.expand(n, at)
+	}
+	l.done[key] = v
+	return v
+}
+
+// expand computes n's element from its operands. Under a Pad or Concat the
+// position may be outside n; the result is then meaningless, and is not chosen.
+func (l *lowering) expand(n *graph.Node, at index.Position) *Value {
+	b := l.Index
+	switch n.Op {
+	case graph.Const:
+		return l.constant(n.DType, n.Bits)
+	case graph.Scalar:
+		return l.scalar(n.DType, n.Attr[0])
+	case graph.Iota:
+		return l.position(at[0])
+	case graph.Detach, graph.After:
+		return l.value(n.In[0], at)
+	case graph.Pad:
+		source := n.Source(b, at, 0)
+		bounds := slices.DeleteFunc(boundsOf(source, n.In[0].Shape), func(bound Bound) bool {
+			return !padded(n, source, bound)
+		})
+		return l.choose(bounds, func() *Value { return l.value(n.In[0], source) }, l.constant(n.DType, 0))
+	case graph.Concat:
+		v := l.constant(n.DType, 0)
+		for i, operand := range n.In {
+			source := n.Source(b, at, i)
+			v = l.choose([]Bound{{source[n.Attr[0]], operand.Shape[n.Attr[0]]}}, func() *Value { return l.value(operand, source) }, v)
+		}
+		return v
+	case graph.Gather:
+		source, axis := n.Source(b, at, 0), n.Attr[0]
+		source[axis] = l.index(l.value(n.In[1], n.Source(b, at, 1)), n.In[0].Shape[axis])
+		return l.value(n.In[0], source)
+	}
+	if n.Op.Class() == graph.View {
+		return l.value(n.In[0], n.Source(b, at, 0))
+	}
+	operands := make([]*Value, len(n.In))
+	for i, operand := range n.In {
+		operands[i] = l.value(operand, at)
+	}
+	switch n.Op {
+	case graph.Cast:
+		return l.cast(operands[0], n.DType)
+	case graph.Where, graph.Bitcast:
+		return l.compute(n.Op, n.DType, operands...)
+	}
+	for i, v := range operands {
+		operands[i] = l.widen(v)
+	}
+	return l.cast(l.compute(n.Op, graph.Widened(n.DType), operands...), n.DType)
+}
+
+// padded reports whether a bound is for an axis that n pads.
+func padded(n *graph.Node, source index.Position, bound Bound) bool {
+	for axis, length := range n.In[0].Shape {
+		if length != n.Shape[axis] && bound == (Bound{source[axis], length}) {
+			return true
+		}
+	}
+	return false
+}
+
+func boundsOf(at index.Position, shape graph.Shape) []Bound {
+	bounds := make([]Bound, len(at))
+	for axis, e := range at {
+		bounds[axis] = Bound{e, shape[axis]}
+	}
+	return bounds
+}
+
+func (l *lowering) load(array plan.Stored, at index.Position) *Value {
+	n := array.Node
+	bounds, possible := Undecided(boundsOf(at, n.Shape))
+	if !possible {
+		return l.constant(n.DType, 0)
+	}
+	return l.add(Value{Kind: Load, DType: n.DType, Slot: l.buffer(array), Offset: l.Index.Flatten(at, n.Shape), Bounds: bounds})
+}
