@@ -52,7 +52,7 @@ func fullLike(op string, t *Tensor, v float64) *Tensor {
 
 // Arange returns the Int64 vector 0, 1, ..., n-1.
 func Arange(n int) *Tensor {
-	return create("Arange", Int64, []int{n}, func(shape graph.Shape) (*graph.Node, error) { return iota64(n), nil })
+	return create("Arange", Int64, []int{n}, func(graph.Shape) (*graph.Node, error) { return iota64(n), nil })
 }
 
 func iota64(n int) *graph.Node { return graph.Make(graph.Spec{Op: graph.Iota, Shape: graph.Shape{n}}) }

@@ -28,7 +28,7 @@ func Einsum(equation string, ts ...*Tensor) *Tensor {
 
 // TensorDot sums the products over aAxes of a and bAxes of b, which pair up. The
 // result has a's other axes and then b's.
-func TensorDot(a, b *Tensor, aAxes, bAxes []int) *Tensor {
+func TensorDot(a, b *Tensor, aAxes, bAxes []int) *Tensor { //nolint:revive // it is the name that NumPy and PyTorch use
 	return build("TensorDot", func() (*graph.Node, error) {
 		left, err := a.distinctAxes(aAxes)
 		if err != nil {

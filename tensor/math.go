@@ -179,7 +179,7 @@ func asinh(x *graph.Node) *graph.Node {
 func acosh(x *graph.Node) *graph.Node {
 	excess := plus(x, -1)
 	y := unlessHuge(x, log1p(add(excess, mul(sqrt(excess), sqrt(plus(x, 1))))))
-	return withSlope(x, y, func(x, _ *graph.Node) *graph.Node { return rsqrt(mul(plus(x, -1), plus(x, 1))) })
+	return withSlope(x, y, func(x, _ *graph.Node) *graph.Node { return rsqrt(sub(x.Like(0), oneLessSquare(x))) })
 }
 
 func atanh(x *graph.Node) *graph.Node {

@@ -159,5 +159,8 @@ func repeat(x *graph.Node, axis, position, count int) (*graph.Node, error) {
 	if x.Size() == 0 {
 		return x.Reshape(shape), nil
 	}
+	if len(shape) == graph.MaxRank {
+		x, position = x.Reshape(x.Shape.Around(axis)), position-axis+1 // to make room for the new axis
+	}
 	return x.Reshape(inserted(x.Shape, position, 1)).Broadcast(inserted(x.Shape, position, count)).Reshape(shape), nil
 }

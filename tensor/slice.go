@@ -103,7 +103,9 @@ func diagonal(x *graph.Node, k int) *graph.Node {
 }
 
 // maxParts limits the tensors that one call returns.
-const maxParts = 1 << 24
+const maxParts = 1 << 20
+
+func errParts(n int) error { return fmt.Errorf("it can make 1 to %d parts, not %d", maxParts, n) }
 
 // Split cuts axis into parts of the given lengths, which must add up to its own.
 func (t *Tensor) Split(axis int, lengths ...int) []*Tensor {
@@ -115,7 +117,7 @@ func (t *Tensor) Split(axis int, lengths ...int) []*Tensor {
 // Chunk cuts axis into n parts of one length.
 func (t *Tensor) Chunk(axis, n int) []*Tensor {
 	if n < 1 || n > maxParts {
-		return []*Tensor{Fail("Chunk", fmt.Errorf("cannot make %d parts", n), t)}
+		return []*Tensor{Fail("Chunk", errParts(n), t)}
 	}
 	return t.parts("Chunk", axis, n, func(x *graph.Node, axis int) ([]*graph.Node, error) {
 		if x.Shape[axis]%n != 0 {
@@ -128,7 +130,7 @@ func (t *Tensor) Chunk(axis, n int) []*Tensor {
 // Unstack returns each element along axis. If it fails, it returns tensors that carry the error, at least one.
 func (t *Tensor) Unstack(axis int) []*Tensor {
 	if t.Dim(axis) > maxParts {
-		return []*Tensor{Fail("Unstack", fmt.Errorf("cannot make %d parts", t.Dim(axis)), t)}
+		return []*Tensor{Fail("Unstack", errParts(t.Dim(axis)), t)}
 	}
 	return t.parts("Unstack", axis, max(t.Dim(axis), 1), func(x *graph.Node, axis int) ([]*graph.Node, error) {
 		elements := make([]*graph.Node, x.Shape[axis])
