@@ -53,7 +53,7 @@ func init() {
 				}
 				return mul(g, Map(Round, div(sub(y, x[0]), x[1])))
 			}},
-		Pow: {name: "pow", cost: 60, rule: same(2, numbers), scalar: arithmetic(math.Pow, IntPow[int64], IntPow[uint64]), grad: powGrad},
+		Pow: {name: "pow", cost: 60, rule: same(2, numbers), scalar: arithmetic(FloatPow, IntPow[int64], IntPow[uint64]), grad: powGrad},
 		Max: {name: "max", cost: 1, rule: same(2, anything), scalar: arithmetic(larger[float64], larger[int64], larger[uint64]),
 			grad: func(g, _ *Node, x in, i int) *Node { return unless(Map(Less, x[i], x[1-i]), halveTies(g, x)) }},
 		Min: {name: "min", cost: 1, rule: same(2, anything), scalar: arithmetic(smaller[float64], smaller[int64], smaller[uint64]),

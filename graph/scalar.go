@@ -78,6 +78,17 @@ func logarithm(x float64) float64 {
 	return math.Log(x)
 }
 
+// FloatPow is Pow on floats. math.Pow takes a fractional power through the logarithm, which
+// loses digits far from 1 and is wrong for a subnormal base, so the binary exponent is split off.
+func FloatPow(x, y float64) float64 {
+	if !(0 < x && x <= math.MaxFloat64 && math.Abs(y) < 1000) || y == math.Trunc(y) || math.Abs(y) == 0.5 || 0x1p-4 < x && x < 0x1p4 {
+		return math.Pow(x, y)
+	}
+	fraction, exponent := math.Frexp(x)
+	whole := math.Round(float64(exponent) * y)
+	return math.Ldexp(math.Pow(fraction, y)*math.Exp2(math.FMA(float64(exponent), y, -whole)), int(whole))
+}
+
 // arctangent keeps y's sign, which math.Atan2 loses when y/x underflows.
 func arctangent(y, x float64) float64 { return math.Copysign(math.Atan2(y, x), y) }
 
