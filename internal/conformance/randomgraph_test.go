@@ -2,11 +2,9 @@ package conformance
 
 import (
 	"flag"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,7 +15,7 @@ import (
 )
 
 var (
-	graphCount = flag.Uint64("graphs", 150, "how many random graphs to check")
+	graphCount = flag.Int("graphs", 150, "how many random graphs to check")
 	firstSeed  = flag.Uint64("seed", 0, "the seed of the first random graph")
 	largeShare = flag.Float64("large", 0.05, "the share of random graphs that are large, from 0 to 1")
 )
@@ -28,35 +26,21 @@ const reportedInFull = 5
 func TestRandomGraphs(t *testing.T) {
 	device, err := devices.Default()
 	require.NoError(t, err)
-	var (
-		next    atomic.Uint64
-		workers sync.WaitGroup
-		mu      sync.Mutex
-		failed  []uint64
-	)
-	for range runtime.GOMAXPROCS(0) {
-		workers.Go(func() {
-			for i := next.Add(1) - 1; i < *graphCount; i = next.Add(1) - 1 {
-				c := randomgraph.Generate(*firstSeed+i, randomgraph.Options{Large: *largeShare})
-				if err := randomgraph.Check(device, c); err != nil {
-					mu.Lock()
-					if failed = append(failed, c.Seed); len(failed) <= reportedInFull {
-						t.Error(err)
-					} else {
-						t.Errorf("seed %d: %s", c.Seed, firstLine(err))
-					}
-					mu.Unlock()
-				}
+	var mu sync.Mutex
+	var failed []uint64
+	inParallel(*graphCount, func(i int) {
+		c := randomgraph.Generate(*firstSeed+uint64(i), randomgraph.Options{Large: *largeShare})
+		if err := randomgraph.Check(device, c); err != nil {
+			mu.Lock()
+			defer mu.Unlock()
+			report := err.Error()
+			if failed = append(failed, c.Seed); len(failed) > reportedInFull {
+				report, _, _ = strings.Cut(report, "\n")
 			}
-		})
-	}
-	workers.Wait()
+			t.Errorf("seed %d: %s", c.Seed, report)
+		}
+	})
 	slices.Sort(failed)
 	assert.Zero(t, len(failed), "seeds %v fail; repeat one with -run RandomGraphs -graphs 1 -large %v -seed SEED", failed, *largeShare)
 	t.Logf("%d graphs on %s", *graphCount, device.Name())
-}
-
-func firstLine(err error) string {
-	line, _, _ := strings.Cut(err.Error(), "\n")
-	return line
 }
