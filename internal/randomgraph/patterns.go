@@ -1,6 +1,7 @@
 package randomgraph
 
 import (
+	"math"
 	"slices"
 
 	"github.com/weft/weft/graph"
@@ -14,6 +15,11 @@ func (g *generator) matMul(x *graph.Node) *graph.Node {
 	if len(x.Shape) < 2 || g.chance(0.3) {
 		x = g.viewOfInput(x.DType, g.shape(oneOf(g, 2, 2, 2, 3, 4)))
 	}
+	// Random shapes are nearly all thin, and would seldom fill a tile in all three directions.
+	squarish, side := g.chance(0.3), func() int { return g.nearPowerOfTwo(max(min(int(math.Sqrt(float64(g.elements))), 512)>>g.IntN(3), 4)) }
+	if squarish {
+		x = g.viewOfInput(x.DType, graph.Shape{1 + g.IntN(4), side(), side()}[oneOf(g, 0, 1, 1):])
+	}
 	d, last, onLeft := x.DType, len(x.Shape)-1, g.chance(0.7)
 	if !onLeft {
 		last--
@@ -22,6 +28,9 @@ func (g *generator) matMul(x *graph.Node) *graph.Node {
 	across := 2*len(x.Shape) - 3 - last
 	limit := max(g.elements/max(x.Size()/max(min(x.Shape[last], x.Shape[across]), 1), 1), 9)
 	shape := x.Shape.With(across, x.Shape[last]).With(last, g.length(min(limit, 8*maxWork/max(x.Size(), 1))))
+	if squarish {
+		shape[last] = side()
+	}
 	var other *graph.Node
 	switch roll := g.IntN(10); {
 	case roll == 0:

@@ -91,7 +91,7 @@ func takeLiberties(n *graph.Node) *graph.Node {
 			wide := graph.Map(graph.Mul, product.In[0].Cast(graph.Float32), product.In[1].Cast(graph.Float32))
 			return graph.Map(graph.Div, wide, n.In[1].Cast(graph.Float32)).Cast(n.DType)
 		}
-	case graph.Exp, graph.Log, graph.Tanh, graph.Sin, graph.Rsqrt, graph.Pow:
+	case graph.Exp, graph.Log, graph.Tanh, graph.Sin, graph.Rsqrt:
 		return graph.Map(graph.Mul, n, n.Like(1+2*formatOf(n.DType).epsilon))
 	case graph.ReduceSum, graph.ReduceProd:
 		x := n.In[0].Cast(graph.Widened(n.DType))
