@@ -64,6 +64,8 @@ func (e expectation) accepts(d tensor.DType, got, want graph.Bits) bool {
 		return false
 	case x == y:
 		return e.Floor > 0
+	case math.IsInf(x, 0) && e.Ulps > 0:
+		x = (got - 1).Float(d) // an error that is allowed can overflow the largest values
 	}
 	epsilon, tiniest := (graph.FromInt(d, 1)+1).Float(d)-1, graph.Bits(1).Float(d)
 	return math.Abs(x-y) <= e.Ulps*max(epsilon*max(math.Abs(y), e.Floor), tiniest)
