@@ -67,7 +67,7 @@ type entry struct {
 }
 
 func entries(op string, model any) []entry {
-	w := walker{names: map[string]bool{}, ancestors: map[reference]bool{}}
+	w := walker{names: map[string]bool{}, ancestors: map[reference]bool{}, types: map[reflect.Type]bool{}}
 	err := errors.New("the model is nil")
 	if v := reflect.ValueOf(model); v.IsValid() && (v.Kind() != reflect.Pointer || !v.IsNil()) {
 		err = w.visit(v, "", false)
@@ -88,25 +88,30 @@ type walker struct {
 	found     []entry
 	names     map[string]bool
 	ancestors map[reference]bool
+	types     map[reflect.Type]bool
 	visits    int
 }
 
 type reference struct {
 	typ     reflect.Type
 	address uintptr
+	length  int
 }
 
 var varType = reflect.TypeFor[*tensor.Var]()
 
 func (w *walker) visit(v reflect.Value, name string, buffer bool) error {
-	if !v.IsValid() || !mayHoldVars(v.Type()) {
+	if !v.IsValid() || !w.mayHoldVars(v.Type()) {
 		return nil
 	}
 	if w.visits++; w.visits > maxVisits || len(w.ancestors) > maxDepth {
 		return fmt.Errorf("the model refers to too many values, such as %.80s; tag the fields that hold no weights with `nn:\"-\"`", name)
 	}
 	if kind := v.Kind(); kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map {
-		self := reference{v.Type(), v.Pointer()}
+		self := reference{typ: v.Type(), address: v.Pointer()}
+		if kind == reflect.Slice {
+			self.length = v.Len()
+		}
 		if v.IsNil() || w.ancestors[self] {
 			return nil
 		}
@@ -119,7 +124,7 @@ func (w *walker) visit(v reflect.Value, name string, buffer bool) error {
 	case reflect.Map:
 		return w.visitMap(v, name, buffer)
 	case reflect.Slice, reflect.Array:
-		for i := 0; i < v.Len() && mayHoldVars(v.Type().Elem()); i++ {
+		for i := range v.Len() {
 			if err := w.visit(v.Index(i), join(name, strconv.Itoa(i)), buffer); err != nil {
 				return err
 			}
@@ -137,15 +142,25 @@ func (w *walker) visit(v reflect.Value, name string, buffer bool) error {
 	return nil
 }
 
-// mayHoldVars rules out plain data, and the insides of tensors and devices.
-func mayHoldVars(t reflect.Type) bool {
-	switch t.Kind() {
-	case reflect.Pointer, reflect.Interface, reflect.Slice, reflect.Array, reflect.Map:
-		return true
-	case reflect.Struct:
-		return t.PkgPath() != varType.Elem().PkgPath()
+// mayHoldVars rules out plain data, however large, and the insides of tensors and devices.
+func (w *walker) mayHoldVars(t reflect.Type) bool {
+	may, known := w.types[t]
+	if known {
+		return may
 	}
-	return false
+	w.types[t] = true // while a type that refers to itself is worked out
+	switch t.Kind() {
+	case reflect.Interface:
+		may = true
+	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
+		may = t == varType || w.mayHoldVars(t.Elem())
+	case reflect.Struct:
+		for field := range t.Fields() {
+			may = may || t.PkgPath() != varType.Elem().PkgPath() && w.mayHoldVars(field.Type)
+		}
+	}
+	w.types[t] = may
+	return may
 }
 
 func (w *walker) visitFields(v reflect.Value, name string, buffer bool) error {
@@ -168,9 +183,6 @@ func (w *walker) visitFields(v reflect.Value, name string, buffer bool) error {
 }
 
 func (w *walker) visitMap(v reflect.Value, name string, buffer bool) error {
-	if !mayHoldVars(v.Type().Elem()) {
-		return nil
-	}
 	keys := v.MapKeys()
 	slices.SortFunc(keys, func(a, b reflect.Value) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
 	for _, key := range keys {
