@@ -154,6 +154,7 @@ func (c *chooser) expand(n *graph.Node, u use) {
 	u.by.ops += u.count * float64(n.Op.Cost())
 	for i, operand := range n.In {
 		switch {
+		case n.Op == graph.After && operand.Size() == 0: // there is nothing to wait for
 		case n.Op == graph.After && i == 1:
 			c.need(operand, u, nil)
 		case n.Op == graph.Gather && i == 0:
