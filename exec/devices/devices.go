@@ -9,21 +9,22 @@ import (
 	"sync"
 
 	"github.com/weft/weft/exec"
+	"github.com/weft/weft/exec/cpu"
 	"github.com/weft/weft/exec/oracle"
 )
 
 // backends opens each kind of device by its number.
 var backends = map[string]func(number int) (exec.Backend, error){
-	"cpu":    only(oracle.Backend{}),
-	"oracle": only(oracle.Backend{}),
+	"cpu":    only(cpu.Open),
+	"oracle": only(func() (exec.Backend, error) { return oracle.Backend{}, nil }),
 }
 
-func only(backend exec.Backend) func(int) (exec.Backend, error) {
+func only(open func() (exec.Backend, error)) func(int) (exec.Backend, error) {
 	return func(number int) (exec.Backend, error) {
 		if number != 0 {
 			return nil, fmt.Errorf("there is only one, number 0")
 		}
-		return backend, nil
+		return open()
 	}
 }
 

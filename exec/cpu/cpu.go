@@ -1,0 +1,71 @@
+package cpu
+
+import (
+	"fmt"
+	"runtime"
+
+	"github.com/weft/weft/exec"
+	"github.com/weft/weft/exec/cpu/internal/tile"
+	"github.com/weft/weft/exec/cpu/internal/vector"
+	"github.com/weft/weft/graph"
+	"github.com/weft/weft/graph/plan"
+	"github.com/weft/weft/kernels"
+)
+
+type backend struct {
+	exec.HostMemory
+	set *vector.Set
+}
+
+// Open returns the CPU as a back end.
+func Open() (exec.Backend, error) { return &backend{set: vector.Portable}, nil }
+
+// Describe implements exec.Backend.
+func (b *backend) Describe() string {
+	return fmt.Sprintf("%s CPU (%s), %d threads", runtime.GOARCH, b.set.Name, runtime.GOMAXPROCS(0))
+}
+
+// Load implements exec.Backend.
+func (b *backend) Load(p *graph.Program) (exec.Executable, error) {
+	for _, n := range p.Nodes {
+		if n.Op == graph.Custom {
+			return nil, fmt.Errorf("the kernel %q needs a CUDA device", n.Aux.(*graph.Kernel).Name)
+		}
+	}
+	planned := plan.Build(p, limits)
+	e := &executable{arenaBytes: planned.ArenaBytes}
+	for _, launch := range planned.Launches {
+		for _, g := range launch.Groups {
+			e.kernels = append(e.kernels, b.compile(g, p.Overwrites))
+		}
+	}
+	return e, nil
+}
+
+type kernel func(*exec.Bindings)
+
+func (b *backend) compile(g *plan.Group, overwrites map[int]int) kernel {
+	switch g.Kind {
+	case plan.Library:
+		return b.product(g)
+	case plan.Single:
+		return sorter(g)
+	}
+	return tile.Compile(kernels.Lower(g), b.set, overwrites).Run
+}
+
+type executable struct {
+	kernels    []kernel
+	arenaBytes int
+}
+
+func (e *executable) ArenaBytes() int { return e.arenaBytes }
+func (e *executable) Launches() int   { return len(e.kernels) }
+func (e *executable) Close()          {}
+
+func (e *executable) Launch(b *exec.Bindings) error {
+	for _, run := range e.kernels {
+		run(b)
+	}
+	return nil
+}

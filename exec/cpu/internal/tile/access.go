@@ -1,0 +1,180 @@
+package tile
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/weft/weft/exec/cpu/internal/vector"
+	"github.com/weft/weft/graph"
+	"github.com/weft/weft/graph/plan"
+	"github.com/weft/weft/kernels"
+)
+
+// access moves a register from or to a buffer.
+type access struct {
+	*address
+	register *register
+	buffer   int
+	shape    axes
+	limits   []limit
+	mover    *vector.Mover
+	// direct is whether the register may be the buffer's own memory, in tiles that allow it.
+	direct bool
+}
+
+// loaded is a load from an input that an output overwrites.
+type loaded struct {
+	*access
+	input int
+}
+
+func (c *compiler) newAccess(buffer int, a *address, shape axes) (_ *access, elementNs float64) {
+	m := &access{address: a, buffer: buffer, shape: shape, mover: c.set.Mover(c.buffers[buffer].DType.Size())}
+	m.direct = a.isAffine() && a.step == 1
+	const farStep = 16 // each element is then in a cache line of its own
+	switch step := max(a.step, -a.step); {
+	case m.direct:
+		return m, vectorNs
+	case a.perLane != nil:
+		return m, 3 * scalarNs
+	case a.step == 1:
+		return m, 3 * vectorNs
+	case step >= farStep && shape&plane == plane && max(a.pitch, -a.pitch) < farStep:
+		if c.transposes = true; c.tile[y] >= farStep {
+			return m, 1.5 * scalarNs
+		}
+		fallthrough
+	case step >= farStep:
+		return m, 4 * scalarNs
+	}
+	return m, scalarNs
+}
+
+func (c *compiler) load(v *kernels.Value) *register {
+	offset, bounds := c.rewrite.Apply(v.Offset), c.bounds(v.Bounds)
+	limits, shape, regular := c.limits(bounds, c.axesOf(offset))
+	var a *address
+	if regular {
+		a = c.address(offset, shape)
+	} else {
+		a = &address{perLane: c.whole(c.position(offset), shape)}
+	}
+	m, ns := c.newAccess(v.Slot, a, shape)
+	m.register = c.newRegister(v.DType.Size(), shape)
+	if a.perLane != nil {
+		c.emit(step{dst: m.register, addresses: []*address{a}, run: m.gather}, shape, ns)
+	} else {
+		m.limits = limits
+		m.direct = m.direct && !slices.ContainsFunc(limits, func(l limit) bool { return !l.isAffine() })
+		c.emit(step{dst: m.register, addresses: append(addressesOf(limits), a), run: m.load}, shape, ns)
+	}
+	for _, input := range c.overwrites {
+		if c.buffers[v.Slot].Place == (plan.Place{Area: plan.Input, At: input}) {
+			m.direct = m.direct && m.register.transient // any other may be used after the store
+			c.loads = append(c.loads, loaded{m, input})
+		}
+	}
+	if a.perLane != nil && len(bounds) > 0 {
+		return c.apply(graph.Where, v.DType, v.DType, c.inside(bounds), m.register, c.constant(v.DType, 0))
+	}
+	return m.register
+}
+
+// point makes the register the buffer's own memory, if all that a primitive may touch lies in the buffer.
+func (m *access) point(f *frame, width, height int) bool {
+	data, size := f.buffers[m.buffer], m.register.size
+	start := m.start(f, 0)
+	if (start+max(0, (height-1)*m.pitch)+vector.Padded(width))*size > len(data) {
+		return false
+	}
+	view := f.view(m.register)
+	view.Start, view.Stride = unsafe.Pointer(&data[start*size]), m.pitch*size
+	return true
+}
+
+func (m *access) holdsOn(f *frame, line, width int) bool {
+	first, end := stretch(f, m.limits, line, width)
+	return end-first == width
+}
+
+func (m *access) load(f *frame) {
+	width, height := extentOf(m.shape, &f.size)
+	if m.direct {
+		if (m.limits == nil || m.holdsOn(f, 0, width) && m.holdsOn(f, height-1, width)) && m.point(f, width, height) {
+			return
+		}
+		f.restore(m.register)
+	}
+	for line, size := 0, m.register.size; line < height; line++ {
+		out := f.line(m.register, line, width)
+		first, end := stretch(f, m.limits, line, width)
+		clear(out[:first*size])
+		clear(out[end*size:])
+		if first < end {
+			m.mover.Read(out[first*size:end*size], f.buffers[m.buffer], m.start(f, line)+first*m.step, m.step)
+		}
+	}
+}
+
+func (m *access) gather(f *frame) {
+	width, height := extentOf(m.shape, &f.size)
+	for line := range height {
+		offsets := vector.Line[int64](f.view(m.perLane), line, 0, width)
+		m.mover.Gather(f.line(m.register, line, width), f.buffers[m.buffer], m.start(f, line), m.step, offsets)
+	}
+}
+
+// aim has the step that computes the register write it straight to the buffer, unless padding would spill over.
+func (m *access) aim(f *frame) {
+	if width, height := extentOf(m.shape, &f.size); width%vector.Lanes != 0 || !m.point(f, width, height) {
+		f.restore(m.register)
+	}
+}
+
+func (m *access) store(f *frame) {
+	width, height := extentOf(m.shape, &f.size)
+	if m.direct && width%vector.Lanes == 0 {
+		return
+	}
+	for line := range height {
+		data, in, start := f.buffers[m.buffer], f.line(m.register, line, width), m.start(f, line)
+		if m.perLane == nil {
+			m.mover.Write(data, in, start, m.step)
+		} else {
+			m.mover.Scatter(data, in, start, m.step, vector.Line[int64](f.view(m.perLane), line, 0, width))
+		}
+	}
+}
+
+// storeAll emits the stores, after all loads, and reports whether any is for each column.
+func (c *compiler) storeAll() (everyColumn bool) {
+	stores, costs := make([]*access, len(c.nest.Stores)), make([]float64, len(c.nest.Stores))
+	for i, s := range c.nest.Stores {
+		shape := c.kept()
+		if s.PerCol {
+			shape, everyColumn = plane|onBatch, true
+		}
+		r := c.whole(c.value(s.Value), shape)
+		stores[i], costs[i] = c.newAccess(s.Buffer, c.address(c.rewrite.Apply(s.Offset), shape), shape)
+		stores[i].register = r
+	}
+	for i, m := range stores {
+		c.emit(step{in: [3]*register{m.register}, addresses: []*address{m.address}, run: m.store}, m.shape, costs[i])
+		for _, l := range c.loads {
+			l.direct = l.direct && l.register != m.register // an earlier store may overwrite it
+		}
+	}
+	last := c.lastUses(c.steps)
+	for _, m := range stores {
+		at := slices.IndexFunc(c.steps, func(s step) bool { return s.dst == m.register })
+		m.direct = m.direct && m.register.transient && m.perLine == nil && c.steps[at].primitive != nil && c.steps[at].aim == nil
+		place := c.buffers[m.buffer].Place
+		if input, ok := c.overwrites[place.At]; ok && place.Area == plan.Output {
+			m.direct = m.direct && !slices.ContainsFunc(c.loads, func(l loaded) bool { return l.input == input && last[l.register.id] > at })
+		}
+		if m.direct {
+			c.steps[at].aim = m
+		}
+	}
+	return everyColumn
+}

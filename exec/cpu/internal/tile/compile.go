@@ -1,0 +1,272 @@
+package tile
+
+import (
+	"maps"
+	"math"
+	"math/bits"
+
+	"github.com/weft/weft/exec/cpu/internal/vector"
+	"github.com/weft/weft/graph"
+	"github.com/weft/weft/internal/index"
+	"github.com/weft/weft/kernels"
+)
+
+// Rough costs in nanoseconds, for choosing a layout and sharing out the work.
+const (
+	stepNs    = 5
+	lineNs    = 1
+	vectorNs  = 0.02 // for each element and unit of graph.Op.Cost
+	scalarNs  = 0.5
+	divideNs  = 2
+	leastSize = 64 // a nest with fewer elements takes the first layout that can run it
+)
+
+// Compile prepares a Loop group's nest. overwrites maps outputs to the inputs whose memory they share.
+func Compile(n *kernels.Nest, set *vector.Set, overwrites map[int]int) *Kernel {
+	best := &compiler{Kernel: &Kernel{ns: math.Inf(1)}}
+	for _, l := range layouts(n) {
+		for _, square := range []bool{false, true} {
+			l.chooseTile(square)
+			c := newCompiler(n, l, set, overwrites)
+			if c.compile(); c.ns < best.ns {
+				best = c
+			}
+			if !c.transposes {
+				break
+			}
+		}
+		if best.nest != nil && (n.Rows*n.Cols < leastSize || !best.irregular && best.tile[x] >= vector.Copies) {
+			break
+		}
+	}
+	best.allocate()
+	return best.Kernel
+}
+
+// compiler turns a nest into steps, for one layout.
+type compiler struct {
+	*Kernel
+	nest       *kernels.Nest
+	set        *vector.Set
+	overwrites map[int]int
+	builder    *index.Builder
+	rewrite    *index.Substitution
+	// known holds the registers of values, expressions, atoms, constants and spread registers.
+	known      map[any]*register
+	steps      []step // of the pass in the making
+	loads      []loaded
+	irregular  bool // whether anything moves an element at a time
+	transposes bool // whether some array has adjacent elements along y
+}
+
+func newCompiler(n *kernels.Nest, l layout, set *vector.Set, overwrites map[int]int) *compiler {
+	b := index.NewBuilder()
+	return &compiler{
+		Kernel: &Kernel{layout: l, buffers: n.Buffers}, nest: n, set: set, overwrites: overwrites,
+		builder: b, rewrite: l.substitution(b), known: make(map[any]*register, len(n.Values)),
+	}
+}
+
+// compile makes one pass if a tile holds whole rows. Otherwise each phase is a
+// pass, which computes again what it needs, and the stores wait for the last.
+func (c *compiler) compile() {
+	if c.nest.Count != nil {
+		if c.count = c.value(c.nest.Count); c.count.axes&plane != 0 {
+			c.ns = math.Inf(1)
+			return
+		}
+		c.endPass(false)
+	}
+	for phase := 1; c.count != nil || c.tiles(c.combined) > 1; phase++ {
+		for _, v := range c.nest.Values {
+			if v.Kind == kernels.Reduce && v.Phase == phase {
+				c.value(v)
+			}
+		}
+		if len(c.steps) == 0 {
+			break
+		}
+		c.endPass(true)
+	}
+	c.endPass(c.storeAll())
+}
+
+func (c *compiler) endPass(everyColumn bool) {
+	c.passes, c.steps, c.loads = append(c.passes, pass{c.steps, everyColumn}), nil, nil
+	maps.DeleteFunc(c.known, func(_ any, r *register) bool { return r.axes&(1<<c.combined) != 0 })
+}
+
+func (c *compiler) remember(key any, compute func() *register) *register {
+	r, ok := c.known[key]
+	if !ok {
+		r = compute()
+		c.known[key] = r
+	}
+	return r
+}
+
+// emit adds a step that works on the axes of shape, at a cost for each element.
+func (c *compiler) emit(s step, shape axes, elementNs float64) {
+	s.shape = shape & plane
+	if s.when |= shape | atStart; c.isTransient(shape) {
+		s.when |= always
+	}
+	runs, moved := 1.0, false
+	for _, a := range c.order() {
+		if moved = moved || s.when&(1<<a|always) != 0 && c.tiles(a) > 1; moved && (a != c.combined || c.count == nil) {
+			runs *= float64(c.tiles(a))
+		}
+	}
+	width, height := extentOf(shape, &c.tile)
+	if elementNs < scalarNs {
+		width = vector.Padded(width)
+	} else if shape&plane != 0 && runs > 1 {
+		c.irregular = true
+	}
+	c.ns += runs * (stepNs + float64(height)*(lineNs+float64(width)*elementNs))
+	c.steps = append(c.steps, s)
+}
+
+func (c *compiler) value(v *kernels.Value) *register {
+	return c.remember(v, func() *register {
+		switch v.Kind {
+		case kernels.Const:
+			return c.constant(v.DType, v.Bits)
+		case kernels.Scalar:
+			number := c.nest.Scalars[v.Slot]
+			return c.uniform(v.DType, func(f *frame) graph.Bits { return f.scalars[number] })
+		case kernels.Load:
+			return c.load(v)
+		case kernels.Position:
+			return c.position(c.rewrite.Apply(v.Offset))
+		case kernels.Inside:
+			return c.inside(c.bounds(v.Bounds))
+		case kernels.Reduce:
+			return c.reduce(v)
+		case kernels.Scan:
+			return c.scan(v)
+		}
+		if v.Op == graph.Bitcast {
+			return c.value(v.In[0])
+		}
+		var room [3]*register
+		in := room[:len(v.In)]
+		for i, operand := range v.In {
+			in[i] = c.value(operand)
+		}
+		return c.apply(v.Op, v.In[len(in)-1].DType, v.DType, in...)
+	})
+}
+
+func (c *compiler) constant(d graph.DType, value graph.Bits) *register {
+	return c.remember([2]uint64{uint64(d), uint64(value)}, func() *register {
+		return c.uniform(d, func(*frame) graph.Bits { return value })
+	})
+}
+
+func (c *compiler) uniform(d graph.DType, value func(*frame) graph.Bits) *register {
+	r := c.newRegister(d.Size(), 0)
+	c.emit(step{dst: r, run: func(f *frame) { graph.Store(d, f.line(r, 0, 1), 0, value(f)) }}, 0, 0)
+	return r
+}
+
+// apply computes a pointwise op on the axes that any operand has.
+func (c *compiler) apply(op graph.Op, operand, result graph.DType, in ...*register) *register {
+	var shape axes
+	for _, r := range in {
+		shape |= r.axes
+	}
+	s := step{primitive: c.set.Map(op, operand, result)}
+	for i := range s.in {
+		s.in[i] = c.widen(in[min(i, len(in)-1)], shape)
+	}
+	s.dst = c.newRegister(result.Size(), shape)
+	ns := vectorNs * float64(op.Cost())
+	if !operand.IsFloat() {
+		if ns = scalarNs; op == graph.Div || op == graph.Mod {
+			ns = divideNs
+		}
+	}
+	irregular := c.irregular
+	c.emit(s, shape, ns)
+	c.irregular = irregular // no layout makes the op itself cheaper
+	return s.dst
+}
+
+// widen makes r an operand for a step on shape. A value that is the same along each line becomes a repeated operand.
+func (c *compiler) widen(r *register, shape axes) *register {
+	if along := alongOf(shape); along == none || r.axes&(1<<along) != 0 {
+		return r
+	}
+	return c.spread(r, vector.Copies, 0)
+}
+
+// whole is widen for the steps that take no repeated operand.
+func (c *compiler) whole(r *register, shape axes) *register {
+	if along := alongOf(shape); along != none && r.axes&(1<<along) == 0 {
+		return c.spread(r, c.tile[along], vector.Moving)
+	}
+	return r
+}
+
+func (c *compiler) spread(from *register, width, advance int) *register {
+	type key struct {
+		from           *register
+		width, advance int
+	}
+	height := 1
+	if from.axes&onY != 0 {
+		width, height = min(width, c.tile[x]), c.tile[y]
+	}
+	return c.remember(key{from, width, advance}, func() *register {
+		r, spread := c.reserve(from.size, from.axes, width, height), c.set.Mover(from.size).Spread
+		r.advance = advance
+		c.emit(step{dst: r, in: [3]*register{from}, run: func(f *frame) {
+			lines, _ := extentOf(from.axes, &f.size)
+			spread(f.view(r), f.view(from), nil, nil, width, lines)
+		}}, from.axes, min(vectorNs*float64(width), scalarNs-vectorNs))
+		return r
+	})
+}
+
+// reduce combines the tiles of a row in pairs, as a binary counter carries, so that errors grow slowly.
+func (c *compiler) reduce(v *kernels.Value) *register {
+	in, combined, size := c.whole(c.value(v.In[0]), plane), c.combined, v.DType.Size()
+	kept, counted := alongOf(c.kept()), c.count != nil
+	totals := c.reserve(size, c.kept(), c.tile[kept], bits.Len(uint(c.tiles(combined))))
+	stride := totals.stride
+	totals.stride = 0 // the result is the first line
+	fold, combine, identity := c.set.Fold(v.Op, v.DType), c.set.Map(v.Op, v.DType, v.DType), v.Op.Identity(v.DType)
+	d := v.DType
+	c.emit(step{when: always, dst: totals, in: [3]*register{in}, run: func(f *frame) {
+		number, lanes := f.at[combined]/f.kernel.tile[combined], f.size[kept]
+		level, top, other := bits.OnesCount(uint(number)), &f.spare[0], &f.spare[1]
+		*top = f.view(totals).Below(level * stride)
+		if combined == x {
+			fold(top, f.view(in), nil, nil, f.size[x], f.size[y])
+		} else if copy(vector.Line[byte](top, 0, 0, lanes*size), f.line(in, 0, lanes)); f.size[y] > 1 {
+			*other = f.view(in).Below(f.view(in).Stride)
+			combine(top, top, other, other, lanes, f.size[y]-1)
+		}
+		for last := f.at[combined]+f.size[combined] >= f.columns; level > 0 && (last || number&1 == 1); level, number = level-1, number>>1 {
+			*other, *top = *top, top.Below(-stride)
+			combine(top, top, other, other, lanes, 1)
+		}
+		for i := 0; counted && f.columns == 0 && i < lanes; i++ {
+			graph.Store(d, f.line(totals, 0, lanes), i, identity)
+		}
+	}}, plane|onBatch, 2*vectorNs)
+	if combined == x {
+		c.ns += 4 * lineNs * float64(c.nest.Rows)
+	}
+	return totals
+}
+
+func (c *compiler) scan(v *kernels.Value) *register {
+	in, scan, combined := c.whole(c.value(v.In[0]), plane), vector.Scan(v.Op, v.DType), c.combined
+	carry, r := c.reserve(8, c.kept(), max(c.tile[x], c.tile[y]), 1), c.newRegister(v.DType.Size(), plane|onBatch)
+	c.emit(step{dst: r, in: [3]*register{in, carry}, run: func(f *frame) {
+		scan(f.view(r), f.view(in), f.view(carry), f.size[x], f.size[y], combined == y, f.at[combined] == 0)
+	}}, r.axes, scalarNs)
+	return r
+}

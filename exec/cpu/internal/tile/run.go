@@ -1,0 +1,201 @@
+package tile
+
+import (
+	"slices"
+	"sync"
+	"unsafe"
+
+	"github.com/weft/weft/exec"
+	"github.com/weft/weft/exec/cpu/internal/parallel"
+	"github.com/weft/weft/exec/cpu/internal/vector"
+	"github.com/weft/weft/graph"
+	"github.com/weft/weft/graph/plan"
+	"github.com/weft/weft/kernels"
+)
+
+// Kernel is a compiled nest. It may be run concurrently.
+type Kernel struct {
+	layout
+	buffers      []kernels.Buffer
+	registers    []*register
+	passes       []pass
+	count        *register // how many columns the rows have, after the first pass; or nil
+	scratchBytes int
+	ns           float64
+}
+
+// pass is steps to run on each tile of some rows, or on just the first.
+type pass struct {
+	steps       []step
+	everyColumn bool
+}
+
+// step fills a register, or stores one. It has either a primitive or run.
+type step struct {
+	when      axes // it runs if any of these has moved
+	shape     axes
+	primitive vector.Func
+	dst       *register
+	in        [3]*register
+	aim       *access // a store that the primitive can do itself
+	run       func(*frame)
+	addresses []*address
+}
+
+// each visits the registers that s uses.
+func (s *step) each(visit func(*register)) {
+	visitAll := func(registers ...*register) {
+		for _, r := range registers {
+			if r != nil {
+				visit(r)
+			}
+		}
+	}
+	visitAll(s.dst, s.in[0], s.in[1], s.in[2])
+	for _, a := range s.addresses {
+		visitAll(a.perLine, a.perLane)
+	}
+}
+
+// frame is one thread's state while it runs a kernel.
+type frame struct {
+	kernel   *Kernel
+	at, size point // of the tile
+	columns  int
+	views    []vector.Operand // by register
+	spare    [2]vector.Operand
+	buffers  [][]byte
+	scalars  []graph.Bits
+	previous []point // by pass, the tile that it last ran on
+	scratch  []byte
+}
+
+var frames = sync.Pool{New: func() any { return new(frame) }}
+
+func (f *frame) view(r *register) *vector.Operand { return &f.views[r.id] }
+
+func (f *frame) line(r *register, line, width int) []byte {
+	return vector.Line[byte](f.view(r), line, 0, width*r.size)
+}
+
+// restore points a register at its own memory.
+func (f *frame) restore(r *register) {
+	f.views[r.id] = vector.Operand{Start: unsafe.Pointer(&f.scratch[r.offset]), Stride: r.stride, Advance: r.advance}
+}
+
+// Memory returns the bytes from a place on.
+func Memory(b *exec.Bindings, p plan.Place) []byte {
+	switch p.Area {
+	case plan.Input:
+		return b.Inputs[p.At].Host
+	case plan.Output:
+		return b.Outputs[p.At].Host
+	}
+	return b.Arena.Host[p.At:]
+}
+
+// Run computes the nest. Threads share out blocks: the tiles that hold the same rows.
+func (k *Kernel) Run(b *exec.Bindings) {
+	blocks := k.tiles(x) * k.tiles(y) * k.tiles(batch) / k.tiles(k.combined)
+	parallel.For(blocks, k.ns, func(first, end int) {
+		f := frames.Get().(*frame)
+		f.enter(k, b)
+		f.runBlocks(first, end)
+		f.leave()
+		frames.Put(f)
+	})
+}
+
+func (f *frame) enter(k *Kernel, b *exec.Bindings) {
+	f.scratch = vector.Grown(f.scratch, k.scratchBytes)
+	f.kernel, f.scalars, f.views = k, b.Scalars, slices.Grow(f.views, len(k.registers))[:len(k.registers)]
+	for _, r := range k.registers {
+		f.restore(r)
+	}
+	for _, buffer := range k.buffers {
+		f.buffers = append(f.buffers, Memory(b, buffer.Place)[:buffer.Size*buffer.DType.Size()])
+	}
+	for range k.passes {
+		f.previous = append(f.previous, point{-1, -1, -1, -1})
+	}
+}
+
+// leave drops what would keep the caller's memory alive.
+func (f *frame) leave() {
+	clear(f.views)
+	clear(f.buffers)
+	*f = frame{views: f.views[:0], buffers: f.buffers[:0], previous: f.previous[:0], scratch: f.scratch}
+}
+
+func (f *frame) runBlocks(first, end int) {
+	k := f.kernel
+	for a, rest := x, first; a < none; a++ {
+		if a != k.combined {
+			f.at[a], rest = rest%k.tiles(a)*k.tile[a], rest/k.tiles(a)
+		}
+	}
+	for range end - first {
+		for a := range f.size {
+			f.size[a] = min(k.tile[a], k.extent[a]-f.at[a])
+		}
+		f.runBlock()
+		for a := range none {
+			if a != k.combined {
+				if f.at[a] += k.tile[a]; f.at[a] < k.extent[a] {
+					break
+				}
+				f.at[a] = 0
+			}
+		}
+	}
+}
+
+func (f *frame) runBlock() {
+	k, a := f.kernel, f.kernel.combined
+	f.columns = k.extent[a]
+	for i := range k.passes {
+		// An empty row still has one tile, for the values that later passes share.
+		for more := true; more; more = k.passes[i].everyColumn && f.at[a] < f.columns {
+			f.size[a] = max(min(k.tile[a], f.columns-f.at[a]), 1)
+			f.runSteps(k.passes[i].steps, f.moved(&f.previous[i]))
+			f.at[a] += k.tile[a]
+		}
+		if f.at[a] = 0; k.count != nil {
+			f.columns = int(vector.Line[int64](f.view(k.count), 0, 0, 1)[0])
+		}
+	}
+}
+
+// moved returns the axes on which the tile differs from the previous one, which it then replaces.
+func (f *frame) moved(previous *point) axes {
+	moved := always
+	for a := range none {
+		if f.at[a] != previous[a] {
+			moved |= 1 << a
+		}
+	}
+	if previous[none] < 0 {
+		moved |= atStart
+	}
+	if f.kernel.count != nil {
+		moved |= 1 << f.kernel.combined // the tile's size may differ
+	}
+	*previous = f.at
+	return moved
+}
+
+func (f *frame) runSteps(steps []step, moved axes) {
+	for i := range steps {
+		switch s := &steps[i]; {
+		case s.when&moved == 0:
+		case s.run != nil:
+			s.run(f)
+		default:
+			if s.aim != nil {
+				s.aim.aim(f)
+			}
+			width, height := extentOf(s.shape, &f.size)
+			s.primitive(f.view(s.dst), f.view(s.in[0]), f.view(s.in[1]), f.view(s.in[2]), width, height)
+		}
+	}
+}
