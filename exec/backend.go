@@ -62,7 +62,6 @@ type Queue interface {
 // Fence is a point in a Queue's work.
 type Fence interface {
 	Wait() error
-	Done() bool
 }
 
 // Executable is a loaded program.

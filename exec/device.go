@@ -15,6 +15,7 @@ type Device struct {
 	plans    *planCache
 
 	loads, runs, launches atomic.Int64
+	spans                 atomic.Pointer[[]Span] // set during Timeline
 }
 
 // NewDevice wraps a back end. name is what WEFT_DEVICE calls it.

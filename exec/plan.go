@@ -103,6 +103,9 @@ func (p *Plan) Run(inputs []*Buffer, scalars []graph.Bits, results []*Buffer) ([
 	} else {
 		ticket, err = d.timeline.submit(func() error { return p.executable.Launch(&l.Bindings) })
 	}
+	if err == nil {
+		err = d.profile(p.executable)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package devices
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -10,12 +11,15 @@ import (
 
 	"github.com/weft/weft/exec"
 	"github.com/weft/weft/exec/cpu"
+	"github.com/weft/weft/exec/cuda"
 	"github.com/weft/weft/exec/oracle"
 )
 
 // backends opens each kind of device by its number.
 var backends = map[string]func(number int) (exec.Backend, error){
 	"cpu":    only(cpu.Open),
+	"cuda":   cuda.Open,
+	"nvrtc":  func(int) (exec.Backend, error) { return cuda.Dry(cpu.Open) },
 	"oracle": only(func() (exec.Backend, error) { return oracle.Backend{}, nil }),
 }
 
@@ -68,6 +72,13 @@ var defaultDevice = sync.OnceValues(func() (*exec.Device, error) {
 			return nil, fmt.Errorf("WEFT_DEVICE: %w", err)
 		}
 		return d, nil
+	}
+	d, err := Open("cuda")
+	if err == nil {
+		return d, nil
+	}
+	if !errors.Is(err, cuda.ErrNoGPU) {
+		fmt.Fprintf(os.Stderr, "weft: using the CPU, because the GPU is unusable: %v\n", err)
 	}
 	return Open("cpu")
 })

@@ -7,8 +7,8 @@ import (
 
 const (
 	maxPackedGroups = 16
-	// lanes is the most branches that run side by side.
-	lanes = 4
+	// Lanes is the most branches that run side by side.
+	Lanes = 4
 )
 
 // launch is a Launch in the making.
@@ -45,8 +45,8 @@ func (s *planner) pack(waves [][]*group) (launches []*launch) {
 // runs in order; knowing how far along each lane a launch's ancestors reach
 // then shows which dependencies are implied by others.
 func (s *planner) link(launches []*launch) []*Launch {
-	type reach [lanes]int // 1 more than the number of the latest ancestor on each lane
-	finished, reaches, laneOf := make([]*Launch, len(launches)), make([]reach, len(launches)), make([]int, len(launches))
+	type reach [Lanes]int // 1 more than the number of the latest ancestor on each lane
+	finished, reaches := make([]*Launch, len(launches)), make([]reach, len(launches))
 	var tails reach
 	for i, l := range launches {
 		finished[i] = new(Launch)
@@ -64,7 +64,7 @@ func (s *planner) link(launches []*launch) []*Launch {
 
 		r := &reaches[i]
 		depend := func(j int) {
-			if r[laneOf[j]] <= j {
+			if r[finished[j].Lane] <= j {
 				finished[i].After = append(finished[i].After, j)
 				for lane, reached := range reaches[j] {
 					r[lane] = max(r[lane], reached)
@@ -84,7 +84,7 @@ func (s *planner) link(launches []*launch) []*Launch {
 		if tails[lane] > 0 {
 			depend(tails[lane] - 1)
 		}
-		laneOf[i], tails[lane], r[lane] = lane, i+1, i+1
+		finished[i].Lane, tails[lane], r[lane] = lane, i+1, i+1
 	}
 	return finished
 }

@@ -13,6 +13,7 @@ type Plan struct {
 type Launch struct {
 	Groups []*Group
 	After  []int // the launches that must end first, less those that this implies
+	Lane   int   // below Lanes; launches in one lane never run at the same time
 }
 
 // Kind is the form of a Group.

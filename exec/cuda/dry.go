@@ -1,0 +1,69 @@
+package cuda
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"sync"
+
+	"github.com/weft/weft/exec"
+	"github.com/weft/weft/exec/cuda/internal/locate"
+	"github.com/weft/weft/exec/cuda/internal/nvrtc"
+	"github.com/weft/weft/graph"
+	"github.com/weft/weft/graph/plan"
+	"github.com/weft/weft/kernels/gpu"
+)
+
+var h100 = gpu.Target{Dialect: gpu.CUDA, Processors: 132, Warp: warp}
+
+// dry runs programs elsewhere, once it has seen that they would compile.
+type dry struct {
+	exec.Backend
+	compiler *nvrtc.Compiler
+	compiled sync.Map
+}
+
+// Dry wraps a host back end so that each program is also planned for an H100
+// and compiled with NVRTC. It tests the kernel generator where there is no card.
+func Dry(host exec.Backend) (exec.Backend, error) {
+	compiler, err := nvrtc.Open(locate.NewestMajor)
+	return &dry{Backend: host, compiler: compiler}, err
+}
+
+func (d *dry) Load(p *graph.Program) (exec.Executable, error) {
+	if err := d.compile(buildPlan(p, h100, true), dependentLaunch); err != nil {
+		return nil, err
+	}
+	return d.Backend.Load(p)
+}
+
+func (d *dry) compile(p *plan.Plan, capability int) error {
+	const mostVerified = 1000 // launches, since verifying takes quadratic time
+	if len(p.Launches) <= mostVerified {
+		if err := p.Verify(); err != nil {
+			return fmt.Errorf("%w in\n%v", err, p)
+		}
+	}
+	dump := os.Getenv("KNOB_DUMP")
+	if dump != "" {
+		fmt.Println(p)
+	}
+	for i, l := range p.Launches {
+		if g := l.Groups[0]; g.Kind == plan.Library || g.Anchor != nil && g.Anchor.Op == graph.Custom {
+			continue
+		}
+		k := gpu.Print(l, h100, exec.MappedBytes)
+		if _, seen := d.compiled.LoadOrStore(sha256.Sum256([]byte(k.Source)), true); !seen {
+			image, err := d.compiler.Compile(k.Source, k.Name, capability, generatedOptions...)
+			if err != nil {
+				return err
+			}
+			if dump != "" {
+				fmt.Println("kernel", i, k.Name, k.Blocks, k.SharedBytes)
+				os.WriteFile(fmt.Sprintf("%s/%d_%s.cu", dump, i, k.Name), []byte(k.Source), 0o644)
+				os.WriteFile(fmt.Sprintf("%s/%d_%s.cubin", dump, i, k.Name), image, 0o644)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,107 @@
+package gpu
+
+import (
+	"fmt"
+
+	"github.com/weft/weft/internal/index"
+	"github.com/weft/weft/kernels"
+)
+
+const vectorBytes = 16
+
+// access is a load or store of one element.
+type access struct {
+	buffer    int
+	offset    *index.Expr
+	condition string
+}
+
+// vectorOf returns the widest aligned vector around a that is worth fetching
+// whole: one that enough accepts, given how many of its elements are wanted.
+func (e *emitter) vectorOf(a access, wanted func(access) bool, enough func(first access, count, width int) bool) (first access, width int) {
+	variable := e.b.Shift(a.offset, -a.offset.Offset)
+	for width = vectorBytes / e.Buffers[a.buffer].DType.Size(); width > 1; width /= 2 {
+		if !variable.MultipleOf(width) {
+			continue
+		}
+		first, count := access{a.buffer, e.b.Shift(variable, a.offset.Offset&-width), a.condition}, 0
+		for i := range width {
+			if wanted(e.after(first, i)) {
+				count++
+			}
+		}
+		if enough(first, count, width) {
+			return first, width
+		}
+	}
+	return a, 1
+}
+
+func (e *emitter) after(a access, elements int) access {
+	a.offset = e.b.Shift(a.offset, elements)
+	return a
+}
+
+// load prints loads at points, as few and as wide as can be.
+func (e *emitter) load(loads []*kernels.Value, points []*point) {
+	var accesses []access
+	wanted := map[access]bool{}
+	for _, v := range loads {
+		for _, p := range points {
+			a := access{v.Slot, p.at.Apply(v.Offset), e.condition(v.Bounds, p)}
+			accesses, wanted[a] = append(accesses, a), true
+		}
+	}
+	for i, a := range accesses {
+		v, buffer := loads[i/len(points)], e.Buffers[a.buffer]
+		name := e.literal(v.DType, 0)
+		if a.condition != "false" {
+			first, width := e.vectorOf(a, func(a access) bool { return wanted[a] }, func(first access, count, width int) bool {
+				// An aligned vector that holds one element of the array lies in it, unless the array ends within a vector.
+				return count == width || count > 1 && 2*count >= width && buffer.Size%width == 0
+			})
+			typeName, fetch := e.vectorType(v.DType, width), e.vectorAt(v.DType, width, fmt.Sprint("p", a.buffer), first.offset)
+			if a.condition != "" {
+				fetch = fmt.Sprintf("%s ? %s : %s{}", a.condition, fetch, typeName)
+			}
+			name = e.element(e.define(typeName, fetch), width, a.offset.Offset-first.offset.Offset)
+		}
+		points[i%len(points)].names[v] = name
+	}
+}
+
+// store prints stores, and all that they need, at the points that are live and for which condition holds.
+func (e *emitter) store(stores []kernels.Store, points []*point, condition string) {
+	e.compute(storedValues(stores), points)
+	for _, s := range stores {
+		accesses, values := make([]access, len(points)), map[access]string{}
+		for i, p := range points {
+			live := both(p.live, condition)
+			if p.row != nil {
+				live = both(p.row.live, live)
+			}
+			accesses[i] = access{s.Buffer, p.at.Apply(s.Offset), live}
+			values[accesses[i]] = p.name(s.Value)
+		}
+		for _, a := range accesses {
+			if values[a] == "" {
+				continue
+			}
+			first, width := e.vectorOf(a, func(a access) bool { return values[a] != "" }, func(_ access, count, width int) bool { return count == width })
+			elements := make([]string, width)
+			for i := range elements {
+				elements[i] = values[e.after(first, i)]
+				delete(values, e.after(first, i))
+			}
+			e.write(s.Value.DType, fmt.Sprint("p", s.Buffer), first.offset, elements, a.condition)
+		}
+	}
+}
+
+func storedValues(stores []kernels.Store) []*kernels.Value {
+	values := make([]*kernels.Value, len(stores))
+	for i, s := range stores {
+		values[i] = s.Value
+	}
+	return values
+}

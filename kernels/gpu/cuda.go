@@ -1,0 +1,23 @@
+package gpu
+
+import _ "embed" // the prelude
+
+//go:embed prelude.cuh
+var cudaPrelude string
+
+// CUDA needs no headers. It must be compiled with --fmad=false, since the planner decides what fuses.
+var CUDA = &Dialect{
+	Prelude:      cudaPrelude,
+	Kernel:       `extern "C" __global__ void __launch_bounds__(256)`,
+	Function:     "__device__ __forceinline__ void",
+	Thread:       "threadIdx.x",
+	Block:        "blockIdx.x",
+	Shared:       "extern __shared__ __align__(16) u8 shared[];",
+	Barrier:      "__syncthreads();",
+	AwaitEarlier: "await_earlier();",
+	Vector:       "Vector<%s, %d>",
+	Element:      "%s.at[%d]",
+	Bitcast:      "bitcast<%s>(%s)",
+	ShuffleXor:   "__shfl_xor_sync(0xffffffffu, %s, %d)",
+	ShuffleUp:    "__shfl_up_sync(0xffffffffu, %s, %d)",
+}

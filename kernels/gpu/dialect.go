@@ -1,0 +1,133 @@
+package gpu
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/weft/weft/graph"
+)
+
+// Dialect is one vendor's C. Templates are format strings for their operands.
+type Dialect struct {
+	// Prelude defines the types named in typeNames, and the functions that ops use.
+	Prelude string
+
+	Kernel, Function string // what comes before a kernel's and a function's name
+	Thread, Block    string
+	Shared           string // declares shared, the block's scratch bytes
+	Barrier          string
+	// AwaitEarlier must run before memory that earlier launches use is touched.
+	AwaitEarlier string
+
+	Vector, Element       string // (type, length); (vector, position)
+	Bitcast               string // (type, value)
+	ShuffleXor, ShuffleUp string // (value, distance)
+}
+
+// Target is a card.
+type Target struct {
+	*Dialect
+	Processors int
+	Warp       int // threads that shuffle among themselves
+}
+
+// The 16-bit floats are held as their bits.
+var typeNames = map[graph.DType]string{
+	graph.Bool: "bool", graph.Int8: "i8", graph.Int16: "i16", graph.Int32: "i32", graph.Int64: "i64",
+	graph.Uint8: "u8", graph.Uint16: "u16", graph.Uint32: "u32", graph.Uint64: "u64",
+	graph.F16: "u16", graph.BF16: "u16", graph.Float32: "float", graph.Float64: "double",
+}
+
+var mathFunctions = map[graph.Op]string{
+	graph.Abs: "fabs", graph.Floor: "floor", graph.Round: "rint", graph.Sqrt: "sqrt", graph.Rsqrt: "rsqrt",
+	graph.Exp: "exp", graph.Expm1: "expm1", graph.Log: "log", graph.Log1p: "log1p", graph.Sin: "sin", graph.Cos: "cos",
+	graph.Tanh: "tanh", graph.Erf: "erf", graph.Pow: "pow", graph.Atan2: "atan2", graph.MulAdd: "fma",
+	graph.Mod: "float_mod", graph.Max: "float_max", graph.Min: "float_min",
+}
+
+var operators = map[graph.Op]string{
+	graph.Add: "%s + %s", graph.Sub: "%s - %s", graph.Mul: "%s * %s", graph.Div: "%s / %s", graph.Neg: "-%s",
+	graph.And: "%s & %s", graph.Or: "%s | %s", graph.Xor: "%s ^ %s",
+	graph.Less: "%s < %s", graph.LessEqual: "%s <= %s", graph.Equal: "%s == %s",
+	graph.Where: "%s ? %s : %s", graph.Random: "philox(%s, %s, %s)",
+}
+
+var integerOps = map[graph.Op]string{
+	graph.Max: "%[1]s > %[2]s ? %[1]s : %[2]s", graph.Min: "%[1]s < %[2]s ? %[1]s : %[2]s",
+	graph.Div: "floor_div(%s, %s)", graph.Mod: "floor_mod(%s, %s)", graph.Pow: "int_pow(%s, %s)",
+	graph.Shl: "shift_left(%s, %s)", graph.Shr: "shift_right(%s, %s)", graph.Abs: "int_abs(%s)",
+}
+
+// expression prints a pointwise op. from is the type of its last operand.
+func (d *Dialect) expression(op graph.Op, from, to graph.DType, in ...string) string {
+	format, wrap := operators[op], "%s"
+	switch name, isMath := mathFunctions[op]; {
+	case op == graph.Cast:
+		return cast(in[0], from, to)
+	case op == graph.Bitcast:
+		return fmt.Sprintf(d.Bitcast, typeNames[to], in[0])
+	case op == graph.Relu:
+		return d.expression(graph.Max, from, to, in[0], d.literal(from, 0))
+	case from.IsFloat() && isMath:
+		return name + "(" + strings.Join(in, ", ") + ")"
+	case integerOps[op] != "" && !from.IsFloat():
+		format = integerOps[op]
+	case from.IsInteger() && (op == graph.Add || op == graph.Sub || op == graph.Mul || op == graph.Neg):
+		// Signed overflow is undefined in C.
+		wrap = fmt.Sprintf("(u%d)%%s", max(32, 8*from.Size()))
+	}
+	operands := make([]any, len(in))
+	for i, name := range in {
+		operands[i] = fmt.Sprintf(wrap, name)
+	}
+	return fmt.Sprintf(format, operands...)
+}
+
+func cast(x string, from, to graph.DType) string {
+	switch {
+	case from.IsHalf():
+		return fmt.Sprintf("from_%v(%s)", from, x)
+	case to.IsHalf():
+		return fmt.Sprintf("to_%v(%s)", to, x)
+	case to == graph.Bool:
+		return x + " != 0"
+	case from.IsFloat() && to.IsInteger():
+		lowest, highest := graph.Lowest(to), graph.Highest(to)
+		bound := func(v graph.Bits) string { return finite(from, graph.FromFloat(from, v.Float(to))) }
+		return fmt.Sprintf("%[1]s != %[1]s ? %s : %[1]s <= %[3]s ? %s : %[1]s >= %[5]s ? %s : (%s)%[1]s",
+			x, integer(to, 0), bound(lowest), integer(to, lowest), bound(highest), integer(to, highest), typeNames[to])
+	}
+	return fmt.Sprintf("(%s)%s", typeNames[to], x)
+}
+
+func (d *Dialect) literal(t graph.DType, v graph.Bits) string {
+	if !t.IsFloat() || t.IsHalf() {
+		return integer(t, v)
+	}
+	if f := v.Float(t); math.IsNaN(f) || math.IsInf(f, 0) {
+		return d.fromBits(t, fmt.Sprintf("%#xull", uint64(v)))
+	}
+	return finite(t, v)
+}
+
+// fromBits reads the low bits of a u64 as an element.
+func (d *Dialect) fromBits(t graph.DType, bits string) string {
+	if t.IsFloat() && !t.IsHalf() {
+		return fmt.Sprintf(d.Bitcast, typeNames[t], fmt.Sprintf("(u%d)%s", 8*t.Size(), bits))
+	}
+	return fmt.Sprintf("(%s)%s", typeNames[t], bits)
+}
+
+func integer(t graph.DType, v graph.Bits) string {
+	return fmt.Sprintf("(%s)%dull", typeNames[t], uint64(v))
+}
+
+func finite(t graph.DType, v graph.Bits) string {
+	text := strconv.FormatFloat(v.Float(t), 'e', -1, 8*t.Size())
+	if t == graph.Float32 {
+		text += "f"
+	}
+	return "(" + text + ")"
+}

@@ -1,0 +1,6 @@
+// Package gpu maps loop nests onto blocks of threads and prints them as source.
+//
+// Each thread works on several points of a nest at once. Their indices differ by
+// constants, so the index algebra shows which loads can be one vector and which
+// values the points share. What differs between vendors is in a Dialect.
+package gpu

@@ -1,0 +1,92 @@
+package gpu
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weft/weft/graph"
+	"github.com/weft/weft/graph/plan"
+	"github.com/weft/weft/kernels"
+)
+
+// Threads is the size of every block, so that any groups can share a launch.
+const Threads = 256
+
+// Kernel is the source of one launch. It names no address, so equal work has equal source.
+type Kernel struct {
+	Name, Source string
+	Blocks       int
+	SharedBytes  int
+	Args         []Arg
+}
+
+// Arg is an 8-byte argument: the address of a Place, or else the bits of one of the plan's scalars.
+type Arg struct {
+	plan.Place
+	IsScalar bool
+	Scalar   int
+}
+
+// part is one group's share of a kernel: a function of its block's number and its arguments.
+type part struct {
+	name, body  string
+	params      []string
+	args        []Arg
+	blocks      int
+	sharedBytes int
+}
+
+// Print returns the kernel for a launch of Loop and Tiled groups, or of one Sort.
+// Inputs larger than stagedBytes must not be written by any earlier launch.
+func Print(l *plan.Launch, target Target, stagedBytes int) Kernel {
+	var k Kernel
+	var source, calls strings.Builder
+	var params, definitions, names []string
+	for _, g := range l.Groups {
+		p := printGroup(g, target, stagedBytes)
+		definition := fmt.Sprintf("(%s) {\n%s}\n", strings.Join(append([]string{"i32 block"}, p.params...), ", "), p.body)
+		number := slices.Index(definitions, definition)
+		if number < 0 {
+			number, definitions = len(definitions), append(definitions, definition)
+			fmt.Fprintf(&source, "\n%s part%d%s", target.Function, number, definition)
+		}
+		fmt.Fprintf(&calls, "  if (%s < %d) return part%d(%[1]s - %[4]d", target.Block, k.Blocks+p.blocks, number, k.Blocks)
+		for i, arg := range p.args {
+			at := slices.Index(k.Args, arg)
+			if at < 0 {
+				at, k.Args = len(k.Args), append(k.Args, arg)
+				params = append(params, fmt.Sprintf("%s a%d", strings.Fields(p.params[i])[0], at))
+			}
+			fmt.Fprintf(&calls, ", (%s)a%d", strings.Fields(p.params[i])[0], at)
+		}
+		calls.WriteString(");\n")
+		k.Blocks, k.SharedBytes, names = k.Blocks+p.blocks, max(k.SharedBytes, p.sharedBytes), append(names, p.name)
+	}
+	const namedParts = 4
+	k.Name = "weft_" + strings.Join(names[:min(len(names), namedParts)], "_")
+	k.Source = fmt.Sprintf("%s%s\n%s\n%s %s(%s) {\n%s}\n",
+		target.Prelude, target.Shared, &source, target.Kernel, k.Name, strings.Join(params, ", "), &calls)
+	return k
+}
+
+func printGroup(g *plan.Group, target Target, stagedBytes int) part {
+	if g.Kind == plan.Single && g.Anchor.Op == graph.Sort {
+		return printSort(g, target)
+	}
+	e := newEmitter(kernels.Lower(g), target, stagedBytes)
+	var p part
+	if g.Kind == plan.Tiled {
+		p.name, p.blocks = fmt.Sprintf("matmul%dx%dx%d", e.Product.M, e.Product.N, e.Product.K), e.matmul()
+	} else {
+		p.name, p.blocks = fmt.Sprintf("loop%dx%d", e.Rows, e.Cols), e.loop()
+	}
+	for i, b := range e.Buffers {
+		p.params, p.args = append(p.params, fmt.Sprintf("%s* p%d", typeNames[b.DType], i)), append(p.args, Arg{Place: b.Place})
+	}
+	for i, number := range e.Scalars {
+		p.params, p.args = append(p.params, fmt.Sprintf("u64 s%d", i)), append(p.args, Arg{IsScalar: true, Scalar: number})
+	}
+	p.body, p.sharedBytes = e.text.String(), e.sharedBytes
+	return p
+}

@@ -1,0 +1,58 @@
+package gpu
+
+import (
+	"github.com/weft/weft/graph"
+	"github.com/weft/weft/graph/plan"
+)
+
+// Rough rates of one processor, from an H100's 132.
+const (
+	bytesPerNs      = 23
+	opsPerNs        = 190
+	blockBytesPerNs = 27 // of one block alone, which latency limits
+	launchNs        = 1200
+)
+
+// Limits returns what the planner needs to know of a card. library is whether it has a matmul library.
+func (t Target) Limits(library bool) plan.Limits {
+	return plan.Limits{
+		LaunchNs: float64(knob("LAUNCH", launchNs)), BytesPerNs: float64(bytesPerNs * t.Processors), OpsPerNs: float64(opsPerNs * t.Processors), CodeNs: 2,
+		Matmul: func(p plan.Product) plan.Kind { return t.matmulKind(p, library) }, LibraryEpilogue: true,
+		Chunk: t.chunk, SortRun: sortRun, MulAdd: true, Pack: knob("PACK", 1) == 1,
+	}
+}
+
+func (t Target) matmulKind(p plan.Product, library bool) plan.Kind {
+	narrow, perProcessor := min(p.M, p.N), p.Work()/float64(t.Processors)
+	// Up to this much work for each processor, a library call's fixed cost and its unfused neighbours outweigh its better rate.
+	generated := 2e6
+	if p.DType.IsHalf() || p.TF32 {
+		generated = 2e5
+	}
+	// A generated tile takes the whole depth, so a small, deep product would leave most processors idle.
+	deep := p.K > 2048 && p.Batch*ceilDiv(p.M, 16)*ceilDiv(p.N, 16) < t.Processors/2
+	switch {
+	case narrow == 1 || p.K <= 4 || min(narrow, p.K) < 16 && perProcessor <= 16e3 || !p.DType.IsFloat():
+		return plan.Loop
+	case library && (p.DType == graph.Float64 || perProcessor > generated || deep):
+		return plan.Library
+	case p.DType == graph.Float64 || narrow <= 4:
+		return plan.Loop
+	}
+	return plan.Tiled
+}
+
+// chunk splits lines when the few blocks that they would fill take longer than a second launch.
+func (t Target) chunk(lines, length int, contiguous bool) int {
+	perBlock, shortest, longest := 1, 2048, 16384
+	if !contiguous {
+		perBlock, shortest, longest = min(lines, 16), 64, knob("COLCHUNK", 256)
+	}
+	const bytes = 4
+	alone := float64(bytes*perBlock*length) / blockBytesPerNs
+	together := float64(bytes*lines) * float64(length) / float64(bytesPerNs*t.Processors)
+	if alone < 1.2*together+2*launchNs && length <= 1<<20 {
+		return length
+	}
+	return min(max(ceilPowerOfTwo(lines/perBlock*length/(8*t.Processors)), shortest, 4096/lines&^7), longest*max(1, 16/lines))
+}

@@ -1,0 +1,117 @@
+package gpu
+
+import (
+	"slices"
+
+	"github.com/weft/weft/graph/plan"
+	"github.com/weft/weft/internal/index"
+	"github.com/weft/weft/kernels"
+)
+
+// maxHeld bounds the elements that a thread keeps in registers between phases.
+const maxHeld = 32
+
+// rowMapping says how a row program's points are spread over a block's threads.
+type rowMapping struct {
+	rowWidth, colWidth int  // neighbouring rows and columns that one thread takes
+	lanes              int  // threads for each row
+	rowsFirst          bool // whether neighbouring threads take neighbouring rows, or else lanes
+	hold               bool
+	unroll             int // steps in each round of a loop over the columns
+}
+
+// steps returns how many vectors each lane takes to cover cols columns.
+func (m rowMapping) steps(cols int) int { return ceilDiv(cols, m.colWidth*m.lanes) }
+
+func chooseRowMapping(nest *kernels.Nest, target Target) rowMapping {
+	all, work := streams(nest, nest.Values, nest.Stores), weight(nest)
+	m := rowMapping{rowWidth: 1, colWidth: 1}
+	if tiny := tinyAxis(nest, all); nest.Count == nil && tiny*work <= maxUnrolled {
+		m.rowWidth = tiny
+	}
+	byThread := scaled(plan.Row, m.rowWidth)
+	m.rowsFirst = nest.Rows > m.rowWidth && spread(nest, all, plan.Row, byThread) < spread(nest, all, plan.Col, byThread)
+	switch {
+	case nest.Count != nil:
+		m.segments(nest, target)
+		return m
+	case m.rowsFirst:
+		m.acrossRows(nest, target, all, work)
+	default:
+		m.alongRows(nest, target, all, work)
+	}
+	perStep := m.rowWidth * m.colWidth
+	m.hold = m.steps(nest.Cols) == 1 || m.steps(nest.Cols)*perStep <= min(maxHeld, maxUnrolled/work)
+	m.unroll = max(1, min(8, maxHeld/2/perStep, maxUnrolled/2/work/perStep))
+	return m
+}
+
+// alongRows suits rows that are contiguous in memory.
+func (m *rowMapping) alongRows(nest *kernels.Nest, target Target, all []stream, work int) {
+	m.colWidth = vectorWidth(all, nest.Cols)
+	for m.colWidth > 1 && m.colWidth*m.rowWidth*work > maxUnrolled {
+		m.colWidth /= 2
+	}
+	// Fewer lanes exchange less, and have more loads in flight, as long as there are enough threads.
+	rowThreads := nest.Rows / m.rowWidth
+	for m.lanes = min(Threads, ceilPowerOfTwo(nest.Cols/m.colWidth)); m.lanes > 1; m.lanes /= 2 {
+		enough, held := 8*target.busy(), maxHeld/2
+		if m.lanes > target.Warp {
+			enough, held = target.busy(), maxHeld
+		}
+		if rowThreads*m.lanes/2 < enough || ceilDiv(nest.Cols, m.lanes/2)*m.rowWidth > min(held, maxUnrolled/work) || m.lanes*m.colWidth <= 16 {
+			break
+		}
+	}
+}
+
+// acrossRows suits rows that lie side by side in memory, such as a matrix's columns.
+func (m *rowMapping) acrossRows(nest *kernels.Nest, target Target, all []stream, work int) {
+	const fewestRowThreads = 8 // which fill a cache line, or at least a sector
+	if m.rowWidth == 1 {
+		m.rowWidth = vectorWidth(all, nest.Rows)
+		for m.rowWidth > 1 && (nest.Rows/m.rowWidth*min(nest.Cols, target.Warp) < target.busy() || m.rowWidth*work > maxUnrolled) {
+			m.rowWidth /= 2
+		}
+	}
+	scans := slices.ContainsFunc(nest.Values, func(v *kernels.Value) bool { return v.Kind == kernels.Scan })
+	shared := slices.ContainsFunc(all, func(s stream) bool { return stride(nest, s.offset, plan.Col) <= m.rowWidth })
+	if (scans || shared) && 4*m.rowWidth*work <= maxUnrolled {
+		m.colWidth = index.GCD(4, nest.Cols)
+	}
+	rowThreads := nest.Rows / m.rowWidth
+	most := min(Threads/min(fewestRowThreads, ceilPowerOfTwo(rowThreads)), ceilPowerOfTwo(nest.Cols/m.colWidth))
+	phases := slices.MaxFunc(nest.Values, func(a, b *kernels.Value) int { return a.Phase - b.Phase }).Phase
+	if slices.ContainsFunc(nest.Stores, func(s kernels.Store) bool { return s.PerCol && s.Value.Phase > 0 }) {
+		phases++
+	}
+	for m.lanes = 1; m.lanes < most; m.lanes *= 2 {
+		reloads := phases > 1 && m.steps(nest.Cols)*m.rowWidth*m.colWidth > maxHeld
+		if rowThreads*m.lanes >= knob("COLFILL", 8)*target.busy() && !reloads {
+			break
+		}
+	}
+}
+
+// segments suits rows whose lengths are known only at run time, and may be very uneven.
+func (m *rowMapping) segments(nest *kernels.Nest, target Target) {
+	m.lanes = 1
+	for m.lanes < target.Warp && nest.Rows*m.lanes < 4*target.busy() {
+		m.lanes *= 2
+	}
+	// Neighbouring rows have the same length unless Count differs between them.
+	counted := streams(&kernels.Nest{Cols: 1, Buffers: nest.Buffers}, nest.Needed([]*kernels.Value{nest.Count}, func(*kernels.Value) bool { return false }), nil)
+	if m.rowsFirst = spread(nest, counted, plan.Row, scaled(plan.Row, 1)) == 0; m.rowsFirst && nest.Rows%4 == 0 &&
+		!slices.ContainsFunc(counted, func(s stream) bool { return !sameWithin(s.offset, 4) }) {
+		m.rowWidth = 4
+	}
+}
+
+// sameWithin reports whether e is the same for each aligned run of that many rows.
+func sameWithin(e *index.Expr, rows int) bool {
+	return !slices.ContainsFunc(e.Terms, func(t index.Term) bool {
+		a := t.Atom
+		return a.Kind == index.Variable || !sameWithin(a.Of, rows) &&
+			(a.Kind == index.Remainder || a.By%rows != 0 || a.Of.Offset != 0 || len(a.Of.Terms) != 1 || a.Of.Terms[0].Scale != 1 || a.Of.Terms[0].Atom.Kind != index.Variable)
+	})
+}
