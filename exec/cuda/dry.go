@@ -25,7 +25,11 @@ type dry struct {
 
 // Dry wraps a host back end so that each program is also planned for an H100
 // and compiled with NVRTC. It tests the kernel generator where there is no card.
-func Dry(host exec.Backend) (exec.Backend, error) {
+func Dry(open func() (exec.Backend, error)) (exec.Backend, error) {
+	host, err := open()
+	if err != nil {
+		return nil, err
+	}
 	compiler, err := nvrtc.Open(locate.NewestMajor)
 	return &dry{Backend: host, compiler: compiler}, err
 }

@@ -19,7 +19,7 @@ import (
 var backends = map[string]func(number int) (exec.Backend, error){
 	"cpu":    only(cpu.Open),
 	"cuda":   cuda.Open,
-	"nvrtc":  func(int) (exec.Backend, error) { return cuda.Dry(cpu.Open) },
+	"nvrtc":  only(func() (exec.Backend, error) { return cuda.Dry(cpu.Open) }),
 	"oracle": only(func() (exec.Backend, error) { return oracle.Backend{}, nil }),
 }
 
