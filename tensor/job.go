@@ -138,6 +138,12 @@ func (j *job) run(args *arguments) ([]*value, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Drawing under the locks keeps the generators in step with the Vars, for a checkpoint.
+	for i, in := range j.inputs {
+		if in.generator != nil {
+			buffers[i] = exec.NewBuffer(in.generator.nextBytes())
+		}
+	}
 	results, err := j.plan.Run(buffers, j.scalars, buffers[len(buffers):])
 	if err != nil {
 		return nil, err
@@ -173,14 +179,11 @@ func (j *job) varsFor(args *arguments) []varUse {
 	return vars
 }
 
-// bindValues fills in the inputs that are not Vars, and returns their faults.
+// bindValues fills in the inputs that are tensors, and returns their faults.
 func (j *job) bindValues(buffers []*exec.Buffer, args *arguments) (inherited faults) {
 	for i, in := range j.inputs {
 		v := in.fixed
-		switch {
-		case in.generator != nil:
-			buffers[i] = exec.NewBuffer(in.generator.nextBytes())
-		case in.argument > 0:
+		if in.argument > 0 {
 			v = args.values[in.argument-1]
 		}
 		if v != nil {
