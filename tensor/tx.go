@@ -61,7 +61,9 @@ func (tx *Tx) Set(v *Var, t *Tensor) {
 	next := build("Set", func() (*graph.Node, error) {
 		n := t.node
 		if t.weak != nil && (v.dtype.IsFloat() || t.DType().IsInteger() && v.dtype.IsInteger()) {
-			n = t.weak.Cast(v.dtype)
+			if n, err = t.as(v.dtype); err != nil {
+				return nil, err
+			}
 		}
 		if n.DType != v.dtype || !slices.Equal(n.Shape, v.shape) {
 			return nil, errors.New("a Var cannot change its shape or type")
