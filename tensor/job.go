@@ -193,30 +193,41 @@ func (j *job) bindValues(buffers []*exec.Buffer, args *arguments) (inherited fau
 	return inherited
 }
 
-// bindVars fills in the inputs that are Vars, which are locked, and returns the
+// bindVars fills in the inputs that are Vars, which are locked, and returns what admit does.
+func (j *job) bindVars(buffers []*exec.Buffer, vars []varUse) (faults, error) {
+	earlier, err := admit(vars)
+	if err != nil {
+		return nil, err
+	}
+	for _, use := range vars {
+		if use.written {
+			if err := use.variable.makeExclusive(j.device); err != nil {
+				return nil, err
+			}
+		}
+		buffers[use.input] = use.variable.buffer
+	}
+	return earlier, nil
+}
+
+// admit checks that a step may go ahead on Vars, which are locked, and returns the
 // faults still to be heard from of the steps that last wrote those to be written.
-func (j *job) bindVars(buffers []*exec.Buffer, vars []varUse) (earlier faults, err error) {
+func admit(vars []varUse) (earlier faults, err error) {
 	var seen faults
 	for _, use := range vars {
 		v := use.variable
 		if use.version != 0 && use.version != v.version {
 			return nil, ErrConflict
 		}
-		if use.written {
-			// Vars that one step wrote share one list.
-			if len(v.faults) > 0 && (len(seen) == 0 || &seen[0] != &v.faults[0]) {
-				seen = v.faults
-				rest, err := seen.unreported()
-				if err != nil {
-					return nil, err
-				}
-				earlier = earlier.union(rest)
-			}
-			if err := v.makeExclusive(j.device); err != nil {
+		// Vars that one step wrote share one list.
+		if use.written && len(v.faults) > 0 && (len(seen) == 0 || &seen[0] != &v.faults[0]) {
+			seen = v.faults
+			rest, err := seen.unreported()
+			if err != nil {
 				return nil, err
 			}
+			earlier = earlier.union(rest)
 		}
-		buffers[use.input] = v.buffer
 	}
 	return earlier, nil
 }

@@ -2,8 +2,10 @@ package tensor
 
 import (
 	"errors"
+	"slices"
 	"unsafe"
 
+	"github.com/weft/weft/exec"
 	"github.com/weft/weft/graph"
 )
 
@@ -74,7 +76,7 @@ func (tx *Tx) commit(outputs []*Tensor) ([]*Tensor, error) {
 		}
 		results[i] = lineage{device: t.device, moment: t.moment}.wrap(n)
 	}
-	if len(nodes)+len(writes) > 0 {
+	if len(nodes) > 0 || slices.ContainsFunc(writes, func(s *slot) bool { return s.current.value() == nil }) {
 		// The step may have branched on Vars that its results do not depend on.
 		var read []*graph.Node
 		for _, s := range tx.order {
@@ -85,7 +87,7 @@ func (tx *Tx) commit(outputs []*Tensor) ([]*Tensor, error) {
 		joint.tx = tx
 		_, err = evaluate(joint, nodes, writes, read...)
 	} else {
-		err = tx.checkVersions()
+		err = tx.assign(writes)
 	}
 	if err != nil {
 		return nil, newError("Run", err)
@@ -93,14 +95,36 @@ func (tx *Tx) commit(outputs []*Tensor) ([]*Tensor, error) {
 	return results, nil
 }
 
-func (tx *Tx) checkVersions() error {
-	for _, s := range tx.order {
-		s.variable.mu.RLock()
-		changed := s.variable.version != s.version
-		s.variable.mu.RUnlock()
-		if changed {
-			return ErrConflict
+// assign commits a step that has nothing to compute. The Vars share the memory of
+// their new values, so loading a model takes no plan and no second copy.
+func (tx *Tx) assign(writes []*slot) error {
+	buffers := make(map[*Var]*exec.Buffer, len(writes))
+	for _, s := range writes {
+		source := s.current.value()
+		err := source.faults.wait()
+		if err == nil {
+			buffers[s.variable], err = source.buffer.Share()
 		}
+		if err != nil {
+			return err
+		}
+	}
+	vars := make([]varUse, len(tx.order))
+	for i, s := range tx.order {
+		vars[i] = varUse{variable: s.variable, version: s.version, written: buffers[s.variable] != nil}
+	}
+	slices.SortFunc(vars, lockingOrder)
+	lock(vars)
+	defer unlock(vars)
+	earlier, err := admit(vars)
+	if err != nil {
+		return err
+	}
+	for v, buffer := range buffers {
+		if v.initial.Swap(nil) == nil {
+			v.buffer.Free()
+		}
+		v.buffer, v.shared, v.version, v.faults = buffer, true, v.version+1, earlier
 	}
 	return nil
 }
