@@ -187,6 +187,7 @@ func (f *Func[In, Out]) traceFor(in In, c *call) (*trace[Out], error) {
 	s := f.variants.Slot(c.signature)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.traces = slices.DeleteFunc(s.traces, (*trace[Out]).outdated)
 	i := slices.IndexFunc(s.traces, func(t *trace[Out]) bool { return t.suits(c.vars) })
 	if i < 0 {
 		t, err := f.trace(in, c, nil)

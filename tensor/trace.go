@@ -21,6 +21,7 @@ type trace[Out any] struct {
 	// capturedVars are the Vars that the step named directly, and pinned says, for each argument, whether it was one.
 	capturedVars map[*Var]bool
 	pinned       []*Var
+	freezings    uint64 // the count when the trace was last known to be current
 
 	calls, checkAt uint64
 	// What a later trace is compared with. Nodes older than start are compared by identity.
@@ -51,6 +52,20 @@ func (t *trace[Out]) suits(vars []*Var) bool {
 	return true
 }
 
+// outdated reports whether a captured Var was frozen or thawed since the trace.
+func (t *trace[Out]) outdated() bool {
+	now := freezings.Load()
+	if now != t.freezings {
+		for v := range t.capturedVars {
+			if v.frozenAt.Load() > t.freezings {
+				return true
+			}
+		}
+		t.freezings = now
+	}
+	return false
+}
+
 // trace calls the step on placeholders. Given the first trace, it only checks that nothing has changed.
 func (f *Func[In, Out]) trace(in In, c *call, first *trace[Out]) (*trace[Out], error) {
 	tx, start := newTx(f.where), graph.NextID()
@@ -63,7 +78,7 @@ func (f *Func[In, Out]) trace(in In, c *call, first *trace[Out]) (*trace[Out], e
 		v = v.real()
 		return &Var{id: v.id, dtype: v.dtype, shape: v.shape, standsFor: v}
 	})
-	t := &trace[Out]{template: f.call(tx, in), start: start, capturedVars: tx.captured, calls: 1, checkAt: 2}
+	t := &trace[Out]{template: f.call(tx, in), start: start, capturedVars: tx.captured, freezings: freezings.Load(), calls: 1, checkAt: 2}
 
 	var returned contents
 	f.out.collect(unsafe.Pointer(&t.template), &returned)

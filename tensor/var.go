@@ -13,12 +13,13 @@ import (
 // Var is a place that holds a tensor, such as a weight. Only a step changes it,
 // and its shape and type never change.
 type Var struct {
-	id     uint64
-	dtype  DType
-	shape  graph.Shape
-	device *Device
-	err    error
-	frozen atomic.Bool
+	id       uint64
+	dtype    DType
+	shape    graph.Shape
+	device   *Device
+	err      error
+	frozen   atomic.Bool
+	frozenAt atomic.Uint64 // the count of freezings when frozen last changed
 	// In a trace, a Var argument is a stand-in for the Var of that call.
 	standsFor *Var
 
@@ -35,6 +36,7 @@ type Var struct {
 
 var (
 	lastVarID atomic.Uint64
+	freezings atomic.Uint64 // how often any Var was frozen or thawed
 	errNilVar = errors.New("the Var is nil, or was not made by NewVar")
 )
 
@@ -97,11 +99,11 @@ func (v *Var) DType() DType {
 	return v.dtype
 }
 
-// SetFrozen says whether optimizers should leave v alone. Like any other Go
-// value, it is a constant to a compiled function that has been traced.
+// SetFrozen says whether optimizers should leave v alone. A compiled
+// function that uses v is traced afresh after a change.
 func (v *Var) SetFrozen(frozen bool) {
-	if v != nil {
-		v.real().frozen.Store(frozen)
+	if v != nil && v.real().frozen.Swap(frozen) != frozen {
+		v.real().frozenAt.Store(freezings.Add(1))
 	}
 }
 
