@@ -111,6 +111,9 @@ func (f *Func[In, Out]) Run(in In) (out Out, err error) {
 	for _, argument := range c.tensors {
 		_ = from.join(lineage{moment: argument.moment})
 	}
+	if t.stateful && len(values) > 0 {
+		from.moment = stepMoment(f.where, graph.NextID())
+	}
 	out, next := t.template, 0
 	f.out.replace(unsafe.Pointer(&out), func(*Tensor) *Tensor {
 		like := t.outputs[next]

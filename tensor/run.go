@@ -74,7 +74,11 @@ func (tx *Tx) commit(outputs []*Tensor) ([]*Tensor, error) {
 			}
 			nodes = append(nodes, n)
 		}
-		results[i] = lineage{device: t.device, moment: t.moment}.wrap(n)
+		from := lineage{device: t.device, moment: t.moment}
+		if tx.stateful() {
+			from.moment = stepMoment(tx.where, tx.start)
+		}
+		results[i] = from.wrap(n)
 	}
 	if len(nodes) > 0 || slices.ContainsFunc(writes, func(s *slot) bool { return s.current.value() == nil }) {
 		// The step may have branched on Vars that its results do not depend on.

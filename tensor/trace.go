@@ -14,6 +14,7 @@ import (
 type trace[Out any] struct {
 	job      *job
 	device   *Device // nil unless some tensor was placed
+	stateful bool    // whether it uses Vars or random numbers
 	template Out     // with placeholders for tensors
 	outputs  []graph.Spec
 	captured []*graph.Node // the fixed inputs
@@ -68,7 +69,7 @@ func (t *trace[Out]) outdated() bool {
 
 // trace calls the step on placeholders. Given the first trace, it only checks that nothing has changed.
 func (f *Func[In, Out]) trace(in In, c *call, first *trace[Out]) (*trace[Out], error) {
-	tx, start := newTx(f.where), graph.NextID()
+	tx := newTx(f.where)
 	defer tx.end()
 	tx.tracing, tx.varArguments, tx.captured = true, map[*Var]int{}, map[*Var]bool{}
 	for i, v := range slices.Backward(c.vars) {
@@ -78,7 +79,7 @@ func (f *Func[In, Out]) trace(in In, c *call, first *trace[Out]) (*trace[Out], e
 		v = v.real()
 		return &Var{id: v.id, dtype: v.dtype, shape: v.shape, standsFor: v}
 	})
-	t := &trace[Out]{template: f.call(tx, in), start: start, capturedVars: tx.captured, freezings: freezings.Load(), calls: 1, checkAt: 2}
+	t := &trace[Out]{template: f.call(tx, in), start: tx.start, capturedVars: tx.captured, freezings: freezings.Load(), calls: 1, checkAt: 2}
 
 	var returned contents
 	f.out.collect(unsafe.Pointer(&t.template), &returned)
@@ -89,7 +90,7 @@ func (f *Func[In, Out]) trace(in In, c *call, first *trace[Out]) (*trace[Out], e
 	if len(returned.vars) > 0 {
 		return nil, newError("Compile", errors.New("a compiled function cannot return a *Var"))
 	}
-	if m := joint.moment; m != nil && m.id >= start {
+	if m := joint.moment; m != nil && m.id >= tx.start {
 		return nil, &opError{op: "Compile", where: m.where, cause: fmt.Errorf(
 			"%s made during the trace would be the same on every call; use tx.Get or tx.Rand instead", m.what)}
 	}
@@ -117,7 +118,7 @@ func (f *Func[In, Out]) trace(in In, c *call, first *trace[Out]) (*trace[Out], e
 		}
 		t.pinned = append(t.pinned, v)
 	}
-	t.device = joint.device
+	t.device, t.stateful = joint.device, tx.stateful()
 	if err := t.plan(shallow, all, writes); err != nil {
 		return nil, newError("Compile", err)
 	}

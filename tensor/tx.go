@@ -14,6 +14,7 @@ import (
 // together when the step returns, or not at all.
 type Tx struct {
 	where   *site
+	start   uint64 // the step's own nodes have this ID or later
 	tracing bool
 	ended   atomic.Bool
 
@@ -144,7 +145,14 @@ func (tx *Tx) AllowTF32(allow bool) {
 	}
 }
 
-func newTx(where *site) *Tx { return &Tx{where: where, slots: map[*Var]*slot{}} }
+func newTx(where *site) *Tx { return &Tx{where: where, start: graph.NextID(), slots: map[*Var]*slot{}} }
+
+// stateful reports whether the step's results can differ for the same arguments.
+func (tx *Tx) stateful() bool { return len(tx.order)+len(tx.streams) > 0 }
+
+func stepMoment(where *site, id uint64) *moment {
+	return &moment{"a result of another step", where, id}
+}
 
 // finish checks a step that has returned outputs, and gives their joint lineage and the Vars it wrote.
 func (tx *Tx) finish(outputs []*Tensor) (joint lineage, writes []*slot, err error) {
