@@ -22,11 +22,21 @@ type step struct {
 
 // walkFrom visits roots and their operands, but not those of a step that stop accepts.
 func walkFrom(roots []*Node, stop func(step) bool) walk {
+	w := explore(roots, stop)
+	slices.SortFunc(w.steps, func(a, b step) int { return cmp.Compare(a.node.ID, b.node.ID) })
+	for i, s := range w.steps {
+		w.position[s.node] = int32(i)
+	}
+	return w
+}
+
+// explore is walkFrom with the steps left in an order that only the graph's structure decides.
+func explore(roots []*Node, stop func(step) bool) walk {
 	w := walk{steps: make([]step, 0, 4*len(roots)), position: make(map[*Node]int32, 8*len(roots))}
 	visit := func(nodes []*Node) {
 		for _, n := range nodes {
 			if _, seen := w.position[n]; !seen {
-				w.position[n] = 0
+				w.position[n] = int32(len(w.steps))
 				s := step{n, n.In, n.data, n.history}
 				if stop(s) {
 					s.in = nil
@@ -41,10 +51,6 @@ func walkFrom(roots []*Node, stop func(step) bool) walk {
 		visit(w.steps[i].in)
 	}
 	liveGraph.RUnlock()
-	slices.SortFunc(w.steps, func(a, b step) int { return cmp.Compare(a.node.ID, b.node.ID) })
-	for i, s := range w.steps {
-		w.position[s.node] = int32(i)
-	}
 	return w
 }
 
@@ -75,8 +81,15 @@ type scalarKey struct {
 // Record collects the nodes that outputs need. Its inputs are the nodes that
 // have data, those with an ID below oldest, and unused, needed or not.
 func Record(outputs []*Node, oldest uint64, unused ...*Node) *Recording {
+	return record(walkFrom, outputs, oldest, unused)
+}
+
+// Outline is Record for comparing graphs, whatever order their nodes were made in. It has no Program.
+func Outline(outputs []*Node, oldest uint64) *Recording { return record(explore, outputs, oldest, nil) }
+
+func record(walker func([]*Node, func(step) bool) walk, outputs []*Node, oldest uint64, unused []*Node) *Recording {
 	isInput := func(s step) bool { return s.data != nil || s.node.ID < oldest }
-	r := &Recording{walk: walkFrom(slices.Concat(outputs, unused), isInput), outputs: outputs, slots: map[scalarKey]int{}}
+	r := &Recording{walk: walker(slices.Concat(outputs, unused), isInput), outputs: outputs, slots: map[scalarKey]int{}}
 	key := make([]byte, 0, 12*len(r.steps))
 	put := func(numbers ...int) {
 		key = binary.AppendUvarint(key, uint64(len(numbers)))

@@ -102,7 +102,7 @@ func (f *Func[In, Out]) trace(in In, c *call, first *trace[Out]) (*trace[Out], e
 	if first != nil {
 		t.start = first.start
 	}
-	shallow := graph.Record(all, t.start)
+	shallow := graph.Outline(all, t.start)
 	t.key, t.scalars, t.sources = append(shallow.Key, returned.signature...), shallow.Scalars, sourcesOf(shallow)
 	if first != nil {
 		if !first.same(t) {
