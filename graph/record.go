@@ -144,6 +144,16 @@ func (r *Recording) slot(n *Node) int {
 	return slot
 }
 
+// Select returns the recorded nodes that keep accepts, given each with its data.
+func (r *Recording) Select(keep func(n *Node, data any) bool) (nodes []*Node) {
+	for _, s := range r.steps {
+		if keep(s.node, s.data) {
+			nodes = append(nodes, s.node)
+		}
+	}
+	return nodes
+}
+
 // Program copies the recorded graph. The copy holds no data and no user's function.
 func (r *Recording) Program() *Program {
 	copies, inputs := make([]*Node, len(r.steps)), 0

@@ -17,7 +17,7 @@ type trace[Out any] struct {
 	stateful bool    // whether it uses Vars or random numbers
 	template Out     // with placeholders for tensors
 	outputs  []graph.Spec
-	captured []*graph.Node // the fixed inputs
+	captured []*graph.Node // the fixed inputs, and the constants made before the trace
 
 	// capturedVars are the Vars that the step named directly, and pinned says, for each argument, whether it was one.
 	capturedVars map[*Var]bool
@@ -159,11 +159,10 @@ func (t *trace[Out]) plan(shallow *graph.Recording, all []*graph.Node, writes []
 		}
 	}
 	recording := graph.Record(all, 0)
-	for _, s := range recording.Inputs {
-		if _, fixed := s.Data.(*value); fixed {
-			t.captured = append(t.captured, s.Node)
-		}
-	}
+	t.captured = recording.Select(func(n *graph.Node, data any) bool {
+		_, fixed := data.(*value)
+		return fixed || n.ID < t.start
+	})
 	var err error
 	if t.job, err = newJob(t.device, recording, len(t.outputs), writes); err != nil {
 		return err
