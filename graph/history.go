@@ -2,27 +2,33 @@ package graph
 
 import (
 	"fmt"
+	"slices"
 	"sync/atomic"
 )
 
 // History is the little that is kept of an evaluated graph: enough to tell that
 // a gradient would have needed it, and nothing that holds memory on a device.
 //
-// It is exact for the evaluation itself. For the evaluations before that, it
-// keeps only ranges of node IDs and of evaluation numbers, so it stays small
-// and may refuse a gradient that was whole, but never allows a partial one.
+// It is exact for the evaluation itself, and for those before it up to maxLinked
+// nodes. Beyond that it keeps only ranges of node IDs and of evaluation numbers, so it
+// stays small and may refuse a gradient that was whole, but never allows a partial one.
 type History struct {
 	where   fmt.Stringer
 	number  uint64
 	entries []pastNode
 	edges   []int32
+	linked  int      // bounds the entries of the earlier histories that this one keeps alive
+	latest  *History // the last of those to be counted
 }
+
+const maxLinked = 4096
 
 type pastNode struct {
 	id          uint64
 	first, last int32 // its differentiable operands, as a range of edges
 	// Bounds on all that it descends from, and, if it was already evaluated, when that was.
 	oldestID, oldestUse, evaluated uint64
+	earlier                        *pastRef // of that evaluation, if there was room
 }
 
 // pastRef is a node's place in a History.
@@ -73,7 +79,7 @@ func (h *History) add(n *Node, earlier pastRef) *pastNode {
 	}
 	e := pastNode{id: n.ID, first: int32(len(h.edges)), last: int32(len(h.edges)), oldestID: n.ID, oldestUse: h.number}
 	if earlier.History != nil {
-		e.evaluated = earlier.number
+		e.evaluated, e.earlier = earlier.number, h.link(earlier)
 		from := earlier.entries
 		if earlier.position != everything {
 			from = from[earlier.position : earlier.position+1]
@@ -86,6 +92,17 @@ func (h *History) add(n *Node, earlier pastRef) *pastNode {
 	return &h.entries[len(h.entries)-1]
 }
 
+func (h *History) link(earlier pastRef) *pastRef {
+	if earlier.History != h.latest {
+		linked := h.linked + len(earlier.entries) + 1 + earlier.linked
+		if linked > maxLinked {
+			return nil
+		}
+		h.linked, h.latest = linked, earlier.History
+	}
+	return &pastRef{earlier.History, earlier.position}
+}
+
 // lostPaths finds evaluated nodes whose dropped operands led to one of xs.
 type lostPaths struct {
 	xs      []*Node
@@ -94,19 +111,30 @@ type lostPaths struct {
 }
 
 func (l *lostPaths) check(ref pastRef) error {
-	if ref.History == nil {
-		return nil
+	if ref.History != nil && l.reaches(ref) {
+		return fmt.Errorf("the gradient passes through a value whose history was dropped when it was computed at %v; "+
+			"take the gradient before that, or inside one step, or Detach the value if it is meant as a constant", ref.where)
 	}
+	return nil
+}
+
+func (l *lostPaths) reaches(ref pastRef) bool {
 	reached, ok := l.reached[ref.History]
 	if !ok {
 		reached = l.descendants(ref.History)
 		l.reached[ref.History] = reached
 	}
-	if ref.position == everything && reached[len(ref.entries)] || ref.position != everything && reached[ref.position] {
-		return fmt.Errorf("the gradient passes through a value whose history was dropped when it was computed at %v; "+
-			"take the gradient before that, or inside one step, or Detach the value if it is meant as a constant", ref.where)
+	if ref.position == everything {
+		return reached[len(ref.entries)]
 	}
-	return nil
+	return reached[ref.position]
+}
+
+// mayDescend reports whether the bounds of an entry that was already evaluated admit one of xs.
+func (l *lostPaths) mayDescend(e pastNode) bool {
+	return slices.ContainsFunc(l.xs, func(x *Node) bool {
+		return e.oldestID <= x.ID && x.ID < e.id && x.firstUse.Load() <= e.evaluated && x.lastUse.Load() >= e.oldestUse
+	})
 }
 
 // descendants marks the entries that descend from one of xs, and last, whether any is or descends from one.
@@ -116,11 +144,8 @@ func (l *lostPaths) descendants(h *History) []bool {
 		for _, operand := range h.edges[e.first:e.last] {
 			reached[i] = reached[i] || reached[operand] || l.ids[h.entries[operand].id]
 		}
-		if e.evaluated != 0 {
-			for _, x := range l.xs {
-				used := x.firstUse.Load() <= e.evaluated && x.lastUse.Load() >= e.oldestUse
-				reached[i] = reached[i] || used && e.oldestID <= x.ID && x.ID < e.id
-			}
+		if !reached[i] && e.evaluated != 0 && l.mayDescend(e) {
+			reached[i] = e.earlier == nil || l.reaches(*e.earlier)
 		}
 		reached[len(h.entries)] = reached[len(h.entries)] || reached[i] || l.ids[e.id]
 	}
