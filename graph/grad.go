@@ -17,7 +17,7 @@ func Grad(ys, seeds, xs []*Node) ([]*Node, error) {
 
 	// needed marks the nodes that depend on one of xs.
 	needed := make([]bool, len(w.steps))
-	passes := func(s step, i int) bool { return needed[w.position[s.in[i]]] && s.node.differentiable(s.in[i], i) }
+	passes := func(s step, i int) bool { return needed[w.position[s.in[i]]] && s.node.dependsOn(s.in[i], i) }
 	for p, s := range w.steps {
 		needed[p] = wanted[s.node.ID]
 		for i := range s.in {
@@ -51,11 +51,11 @@ func Grad(ys, seeds, xs []*Node) ([]*Node, error) {
 			case Hook:
 				if hooked == nil {
 					var err error
-					if hooked, err = n.Aux.(GradFunc)(grads[p], n, s.in[1:]); err != nil {
+					if hooked, err = hookGrads(grads[p], n, s.in, xs); err != nil {
 						return nil, err
 					}
 				}
-				accumulate(operand, hooked[i-1])
+				accumulate(operand, hooked[i])
 			default:
 				accumulate(operand, definitions[n.Op].grad(grads[p], n, s.in, i))
 			}
@@ -89,7 +89,7 @@ func (w *walk) checkHistory(ys []*Node, lost *lostPaths, oldest uint64) error {
 			}
 		}
 		for i, operand := range s.in {
-			if s.node.differentiable(operand, i) {
+			if s.node.dependsOn(operand, i) {
 				reached[w.position[operand]] = true
 			}
 		}

@@ -48,7 +48,7 @@ func (r *Recording) History(where fmt.Stringer) *History {
 	for _, s := range r.steps {
 		e := h.add(s.node, s.history)
 		for i, operand := range s.in {
-			if s.node.differentiable(operand, i) {
+			if s.node.dependsOn(operand, i) {
 				position := r.position[operand]
 				h.edges = append(h.edges, position)
 				e.oldestID, e.oldestUse = min(e.oldestID, h.entries[position].oldestID), min(e.oldestUse, h.entries[position].oldestUse)

@@ -1,5 +1,34 @@
 package graph
 
+import "slices"
+
+// recomputation is the Aux of a Hook that Recomputed made.
+type recomputation struct {
+	grad GradFunc
+	// hides reports whether a node is inside, where grad cannot reach it.
+	hides func(*Node) bool
+}
+
+// dependsOn is differentiable, but also true of the original value behind a recomputation.
+func (n *Node) dependsOn(operand *Node, i int) bool {
+	if _, recomputed := n.Aux.(recomputation); recomputed {
+		return n.DType.IsFloat()
+	}
+	return n.differentiable(operand, i)
+}
+
+// hookGrads returns the gradient, or nil, for each operand of a Hook, on the way to xs.
+func hookGrads(g, hook *Node, in, xs []*Node) ([]*Node, error) {
+	grad, _ := hook.Aux.(GradFunc)
+	if r, recomputed := hook.Aux.(recomputation); recomputed {
+		if grad = r.grad; slices.ContainsFunc(xs, r.hides) {
+			return append([]*Node{g}, make([]*Node, len(in)-1)...), nil
+		}
+	}
+	grads, err := grad(g, hook, in[1:])
+	return append([]*Node{nil}, grads...), err
+}
+
 // Recomputed returns y with a gradient that rebuilds the nodes from ID start on,
 // once the gradient of y is there, and differentiates the rebuilt ones. The
 // originals are then not needed for long.
@@ -32,5 +61,9 @@ func Recomputed(y *Node, start uint64) *Node {
 		}
 		return Grad([]*Node{rebuilt[len(rebuilt)-1]}, []*Node{g}, delayed)
 	}
-	return Make(Spec{Op: Hook, Aux: GradFunc(grad)}, append([]*Node{y}, inputs...)...)
+	hides := func(n *Node) bool {
+		_, walked := w.position[n]
+		return walked && !slices.Contains(inputs, n)
+	}
+	return Make(Spec{Op: Hook, Aux: recomputation{grad, hides}}, append([]*Node{y}, inputs...)...)
 }
