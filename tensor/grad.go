@@ -99,15 +99,21 @@ func (t *Tensor) WithGrad(grad func(g, y *Tensor, inputs []*Tensor) []*Tensor, i
 		for _, x := range inputs {
 			in = append(in, x.precise())
 		}
-		return graph.Make(graph.Spec{Op: graph.Hook, Aux: graph.GradFunc(func(g, y *graph.Node, in []*graph.Node) ([]*graph.Node, error) {
+		return shield(graph.Make(graph.Spec{Op: graph.Hook, Aux: graph.GradFunc(func(g, y *graph.Node, in []*graph.Node) ([]*graph.Node, error) {
 			operands := make([]*Tensor, len(in))
 			for i, n := range in {
 				operands[i] = result.wrap(n)
 			}
 			return userGradients(grad(result.wrap(g), result.wrap(y), operands), in)
-		})}, in...), nil
+		})}, in...)), nil
 	}, append([]*Tensor{t}, inputs...)...)
 	return result
+}
+
+// shield puts a node that does nothing in front of a Hook. An evaluated node forgets
+// its operands but not its function, which may hold all that they were made from.
+func shield(hook *graph.Node) *graph.Node {
+	return graph.Make(graph.Spec{Op: graph.Reshape, Shape: hook.Shape}, hook)
 }
 
 func userGradients(grads []*Tensor, inputs []*graph.Node) ([]*graph.Node, error) {
@@ -139,5 +145,5 @@ func Recompute(f func() *Tensor) *Tensor {
 	}
 	start := graph.NextID()
 	y := f()
-	return build("Recompute", func() (*graph.Node, error) { return graph.Recomputed(y.node, start), nil }, y)
+	return build("Recompute", func() (*graph.Node, error) { return shield(graph.Recomputed(y.node, start)), nil }, y)
 }
