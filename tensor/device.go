@@ -121,7 +121,8 @@ func (t *Tensor) To(d *Device) *Tensor {
 	}
 	if from.device == nil || from.device == d {
 		from.device = d
-		return &Tensor{node: t.node, weak: t.weak, lineage: from}
+		t.aliased.Store(true)
+		return t.relabel(from)
 	}
 	v, err := t.compute("To")
 	if err != nil {

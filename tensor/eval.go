@@ -124,10 +124,11 @@ func evaluate(from lineage, nodes []*graph.Node, writes []*slot, watched ...*gra
 
 // Free releases t's memory at once, instead of at some later garbage collection.
 // It is never needed, but saves collections in a loop with large results. Using
-// t afterwards, or a tensor made from it that is not yet computed, is an error.
+// t afterwards is an error, and so may be using a tensor made from it that is not yet computed.
 func (t *Tensor) Free() {
 	if t.valid() {
-		if v := t.value(); v != nil {
+		t.freed.Store(true)
+		if v := t.value(); v != nil && !t.aliased.Load() {
 			v.buffer.Free()
 		}
 	}

@@ -30,9 +30,7 @@ func Run[In, Out any](step func(*Tx, In) Out, in In) (out Out, err error) {
 		if t.Err() != nil || t.tx.open() {
 			return t
 		}
-		own := *t
-		own.tx = tx
-		return &own
+		return t.relabel(lineage{t.device, tx, t.moment})
 	}, nil)
 
 	result := step(tx, in)
@@ -96,7 +94,21 @@ func (tx *Tx) commit(outputs []*Tensor) ([]*Tensor, error) {
 	if err != nil {
 		return nil, newError("Run", err)
 	}
+	for i, t := range results {
+		if t.node.ID < tx.start {
+			results[i] = t.share(tx.where)
+		}
+	}
 	return results, nil
+}
+
+// share returns a computed tensor's value in a tensor that can be freed on its own.
+func (t *Tensor) share(where *site) *Tensor {
+	return build("Run", func() (*graph.Node, error) {
+		buffer, err := t.value().buffer.Share()
+		past := graph.NewHistory(where, []*graph.Node{t.node})
+		return graph.NewInput(t.DType(), t.shape(), &value{buffer, t.value().faults}, past), err
+	}, t)
 }
 
 // assign commits a step that has nothing to compute. The Vars share the memory of

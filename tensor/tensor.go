@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/weft/weft/graph"
 )
@@ -15,6 +16,9 @@ type Tensor struct {
 	weak *graph.Node
 	err  error
 	lineage
+	freed atomic.Bool
+	// aliased is set if another tensor has the same node, and so the same memory.
+	aliased atomic.Bool
 }
 
 // lineage is what a tensor inherits from its operands.
@@ -45,6 +49,8 @@ func (t *Tensor) Err() error {
 	switch {
 	case t == nil || t.node == nil && t.err == nil:
 		return newError("use", errNilTensor)
+	case t.err == nil && t.freed.Load():
+		return newError("use", ErrFreed, t)
 	case t.err == nil && t.tx != nil && t.tx.ended.Load() && t.value() == nil:
 		return newError("use", fmt.Errorf("the tensor was smuggled out of the step at %v; return it from the step instead", t.tx.where), t)
 	}
@@ -111,7 +117,21 @@ func build(op string, construct func() (*graph.Node, error), operands ...*Tensor
 	if err != nil {
 		return fail(op, err, operands...)
 	}
-	return &Tensor{node: node, lineage: from}
+	result := from.wrap(node)
+	for _, t := range operands {
+		if node == t.node || node == t.weak {
+			t.aliased.Store(true)
+			result.aliased.Store(true)
+		}
+	}
+	return result
+}
+
+// relabel returns t with another lineage. Freeing that does not affect t.
+func (t *Tensor) relabel(from lineage) *Tensor {
+	twin := &Tensor{node: t.node, weak: t.weak, lineage: from}
+	twin.aliased.Store(true)
+	return twin
 }
 
 // inherit returns the first error among operands, or else their joint lineage.
