@@ -93,7 +93,7 @@ func (e *Embedding) Forward(tx *tensor.Tx, ids *tensor.Tensor) *tensor.Tensor {
 	return tensor.Where(ids.Cast(tensor.Int64).EqualScalar(float64(e.padding)).ExpandDims(-1), rows.Detach(), rows)
 }
 
-// Dropout, in training mode, zeroes each element with probability P and scales
+// Dropout zeroes each element with probability P in training mode, and scales
 // the rest by 1/(1-P). Otherwise it changes nothing.
 type Dropout struct{ P float64 }
 

@@ -44,7 +44,7 @@ func TestStateNamesAndParameters(t *testing.T) {
 		Pair: [2]any{3, newVar()}, hidden: *nn.NewRMSNorm(2), Cache: []*tensor.Var{newVar()}, Teacher: nn.NewLinear(1, 1),
 		Table: tensor.Ones(2), Samples: make([][2]float32, 1<<21),
 	}
-	n.LMHead, n.Blocks = n.FC1, []*block{nil, {newVar(), newVar(), n}}
+	n.LMHead, n.Blocks = n.FC1, []*block{nil, {QKVProj: newVar(), LN: newVar(), parent: n}}
 	n.Optimizer, n.Accumulator = optim.NewAdam(nn.Parameters(n), 0.1), optim.NewAccumulator(nn.Parameters(n))
 
 	assert.Equal(t, []string{

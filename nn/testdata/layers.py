@@ -64,7 +64,8 @@ def layers() -> None:
 
 def activations() -> None:
     x = torch.tensor([-200, -30, -4, -3, -1.5, -0.3, -1e-3, 0, 1e-3, 0.4, 2, 3, 7, 30, 200])
-    for name in "relu leaky_relu elu gelu silu mish softplus sigmoid logsigmoid tanh hardswish".split():
+    rectifiers = ["relu", "leaky_relu", "elu", "gelu", "silu", "mish", "softplus"]
+    for name in [*rectifiers, "sigmoid", "logsigmoid", "tanh", "hardswish"]:
         case(name, getattr(F, name), x)
     case("gelu_tanh", partial(F.gelu, approximate="tanh"), x)
 
