@@ -154,6 +154,20 @@ func (r *Recording) Select(keep func(n *Node, data any) bool) (nodes []*Node) {
 	return nodes
 }
 
+// Exposed reports, for each output, whether it depends on a Check or on an input whose data is suspect.
+func (r *Recording) Exposed(suspect func(data any) bool) []bool {
+	exposed := make([]bool, len(r.steps))
+	isExposed := func(n *Node) bool { return exposed[r.position[n]] }
+	for i, s := range r.steps {
+		exposed[i] = s.node.Op == Check || suspect(s.data) || slices.ContainsFunc(s.in, isExposed)
+	}
+	outputs := make([]bool, len(r.outputs))
+	for i, n := range r.outputs {
+		outputs[i] = isExposed(n)
+	}
+	return outputs
+}
+
 // Program copies the recorded graph. The copy holds no data and no user's function.
 func (r *Recording) Program() *Program {
 	copies, inputs := make([]*Node, len(r.steps)), 0

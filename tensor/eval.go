@@ -1,6 +1,7 @@
 package tensor
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -95,17 +96,32 @@ func computeAll(op string, ts []*Tensor) ([]*value, error) {
 	return values, nil
 }
 
-// evaluate computes nodes, gives them their values, and does a step's writes.
-// It is ErrConflict if a Var that they or watched stand for has changed.
-func evaluate(from lineage, nodes []*graph.Node, writes []*slot, watched ...*graph.Node) ([]*value, error) {
-	recording := graph.Record(roots(nodes, writes), 0, watched...)
-	j, err := newJob(from.device, recording, len(nodes), writes)
+// effects are what an eager step does besides computing its results.
+type effects struct {
+	writes []*slot
+	// watched stand for Vars that the step only read. It is ErrConflict if one has changed.
+	watched []*graph.Node
+}
+
+// evaluate computes nodes and gives them their values. step is nil unless they are a step's results.
+func evaluate(from lineage, nodes []*graph.Node, step *effects) ([]*value, error) {
+	also := cmp.Or(step, &effects{})
+	recording := graph.Record(roots(nodes, also.writes), 0, also.watched...)
+	j, err := newJob(from.device, recording, len(nodes), also.writes)
 	if err != nil {
 		return nil, err
 	}
 	values, err := j.run(&arguments{})
 	if err != nil {
 		return nil, err
+	}
+	if step == nil && len(values) > 1 && len(values[0].faults) > 0 {
+		// A tensor that merely shared a plan with a bad index may be another caller's too.
+		for i, exposed := range recording.Exposed(mayHaveFailed) {
+			if !exposed {
+				values[i].faults = nil
+			}
+		}
 	}
 	past := recording.History(here())
 	for i, n := range nodes {
@@ -120,6 +136,11 @@ func evaluate(from lineage, nodes []*graph.Node, writes []*slot, watched ...*gra
 		graph.Forget(nodes...)
 	}
 	return values, nil
+}
+
+func mayHaveFailed(data any) bool {
+	v, computed := data.(*value)
+	return computed && len(faults(nil).with(v.faults)) > 0
 }
 
 // Free releases t's memory at once, instead of at some later garbage collection.

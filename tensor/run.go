@@ -87,7 +87,7 @@ func (tx *Tx) commit(outputs []*Tensor) ([]*Tensor, error) {
 			}
 		}
 		joint.tx = tx
-		_, err = evaluate(joint, nodes, writes, read...)
+		_, err = evaluate(joint, nodes, &effects{writes, read})
 	} else {
 		err = tx.assign(writes)
 	}
