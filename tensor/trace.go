@@ -22,7 +22,9 @@ type trace[Out any] struct {
 	// capturedVars are the Vars that the step named directly, and pinned says, for each argument, whether it was one.
 	capturedVars map[*Var]bool
 	pinned       []*Var
-	freezings    uint64 // the count when the trace was last known to be current
+	// frozen is how the trace left each captured Var, last confirmed at that count of freezings.
+	frozen    map[*Var]bool
+	freezings uint64
 
 	calls, checkAt uint64
 	// What a later trace is compared with. Nodes older than start are compared by identity.
@@ -57,8 +59,8 @@ func (t *trace[Out]) suits(vars []*Var) bool {
 func (t *trace[Out]) outdated() bool {
 	now := freezings.Load()
 	if now != t.freezings {
-		for v := range t.capturedVars {
-			if v.frozenAt.Load() > t.freezings {
+		for v, frozen := range t.frozen {
+			if v.Frozen() != frozen {
 				return true
 			}
 		}
@@ -117,6 +119,10 @@ func (f *Func[In, Out]) trace(in In, c *call, first *trace[Out]) (*trace[Out], e
 			v = nil
 		}
 		t.pinned = append(t.pinned, v)
+	}
+	t.frozen = make(map[*Var]bool, len(tx.captured))
+	for v := range tx.captured {
+		t.frozen[v] = v.Frozen()
 	}
 	t.device, t.stateful = joint.device, tx.stateful()
 	if err := t.plan(shallow, all, writes); err != nil {

@@ -13,13 +13,12 @@ import (
 // Var is a place that holds a tensor, such as a weight. Only a step changes it,
 // and its shape and type never change.
 type Var struct {
-	id       uint64
-	dtype    DType
-	shape    graph.Shape
-	device   *Device
-	err      error
-	frozen   atomic.Bool
-	frozenAt atomic.Uint64 // the count of freezings when frozen last changed
+	id     uint64
+	dtype  DType
+	shape  graph.Shape
+	device *Device
+	err    error
+	frozen atomic.Bool
 	// In a trace, a Var argument is a stand-in for the Var of that call.
 	standsFor *Var
 
@@ -103,7 +102,7 @@ func (v *Var) DType() DType {
 // function that uses v is traced afresh after a change.
 func (v *Var) SetFrozen(frozen bool) {
 	if v != nil && v.real().frozen.Swap(frozen) != frozen {
-		v.real().frozenAt.Store(freezings.Add(1))
+		freezings.Add(1)
 	}
 }
 
