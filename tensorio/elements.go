@@ -36,13 +36,16 @@ func newElementWriter(tensors map[string]*tensor.Tensor) (*elementWriter, error)
 }
 
 func (e *elementWriter) write(w io.Writer, t *tensor.Tensor) error {
-	size, step := t.Size(), int(e.pieceBytes)/t.DType().Size()
-	if size <= step {
+	size := arrayOf(t).bytes()
+	if size <= e.pieceBytes {
 		return e.writeWhole(w, t)
 	}
-	for start := 0; start < size; start += step {
-		piece := t.Reshape(size).Slice(0, start, min(start+step, size))
-		err := e.writeWhole(w, piece)
+	axis := slices.IndexFunc(t.Shape(), func(length int) bool { return length > 1 })
+	length := t.Dim(axis)
+	step := max(1, int(e.pieceBytes/(size/int64(length))))
+	for start := 0; start < length; start += step {
+		piece := t.Slice(axis, start, min(start+step, length))
+		err := e.write(w, piece)
 		piece.Free()
 		if err != nil {
 			return err

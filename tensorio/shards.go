@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -69,7 +70,10 @@ func (c *catalog) addShards(indexPath string, in input) error {
 
 func (c *catalog) openShard(path string) (map[string]entry, error) {
 	file, in, err := open(path)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		// Not wrapped, or a caller would take the index itself for absent and start afresh.
+		return nil, fmt.Errorf("its shard %s is missing; download or copy it too", path)
+	} else if err != nil {
 		return nil, err
 	}
 	c.files = append(c.files, file)

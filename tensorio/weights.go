@@ -115,9 +115,18 @@ func match[T any](vars map[string]*tensor.Var, stored map[string]T, describe fun
 }
 
 func set(vars map[string]*tensor.Var, tensors map[string]*tensor.Tensor) error {
+	names := sortedNames(tensors)
+	values := make([]*tensor.Tensor, len(names))
+	for i, name := range names {
+		values[i] = tensors[name].Cast(vars[name].DType())
+	}
+	// A step that has nothing left to compute hands the Vars these tensors' memory.
+	if err := tensor.Eval(values...); err != nil {
+		return err
+	}
 	return tensor.Do(func(tx *tensor.Tx) {
-		for _, name := range sortedNames(tensors) {
-			tx.Set(vars[name], tensors[name].Cast(vars[name].DType()))
+		for i, name := range names {
+			tx.Set(vars[name], values[i])
 		}
 	})
 }
