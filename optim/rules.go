@@ -19,7 +19,7 @@ func sgd(s *step) func(i int, p, g *tensor.Tensor) *tensor.Tensor {
 	lr, momentum, decayed := s.lr.Cast(s.dtype), s.scalar("momentum"), s.decay()
 	var undamped *tensor.Tensor
 	if s.has("dampening") && momentum != nil {
-		later := s.count.GreaterScalar(1)
+		later := s.count.GreaterScalar(1).LogicalAnd(s.exact("momentum").GreaterScalar(0))
 		undamped = tensor.Where(later, complement(s.exact("dampening")), exactly(1)).Cast(s.dtype)
 	}
 	return func(i int, p, g *tensor.Tensor) *tensor.Tensor {
