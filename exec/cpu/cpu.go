@@ -2,7 +2,9 @@ package cpu
 
 import (
 	"fmt"
+	"os"
 	"runtime"
+	"strings"
 
 	"github.com/weft/weft/exec"
 	"github.com/weft/weft/exec/cpu/internal/tile"
@@ -17,8 +19,19 @@ type backend struct {
 	set *vector.Set
 }
 
-// Open returns the CPU as a back end.
-func Open() (exec.Backend, error) { return &backend{set: vector.Portable}, nil }
+// Open returns the CPU as a back end, using the instruction set that the
+// environment variable WEFT_CPU names, or else the fastest present.
+func Open() (exec.Backend, error) {
+	var names []string
+	wanted := os.Getenv("WEFT_CPU")
+	for _, set := range vector.Sets() {
+		if wanted == "" || strings.EqualFold(wanted, set.Name) {
+			return &backend{set: set}, nil
+		}
+		names = append(names, set.Name)
+	}
+	return nil, fmt.Errorf("WEFT_CPU is %q, but this processor can run only %s", wanted, strings.Join(names, ", "))
+}
 
 // Describe implements exec.Backend.
 func (b *backend) Describe() string {

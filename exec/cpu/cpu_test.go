@@ -2,10 +2,17 @@ package cpu
 
 import (
 	"flag"
+	"math/rand/v2"
+	"runtime"
+	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft/weft/exec"
+	"github.com/weft/weft/exec/cpu/internal/vector"
+	"github.com/weft/weft/graph"
 	"github.com/weft/weft/graph/plan"
 	"github.com/weft/weft/internal/randomgraph"
 )
@@ -17,5 +24,99 @@ func TestPlansAreSound(t *testing.T) {
 		c := randomgraph.Generate(seed, randomgraph.Options{Large: 0.02})
 		planned := plan.Build(c.Program.Guard(), limits)
 		require.NoError(t, planned.Verify(), "seed %d\n%v", seed, planned)
+	}
+}
+
+func TestRandomGraphsOnEachInstructionSet(t *testing.T) {
+	for _, set := range vector.Sets() {
+		device := exec.NewDevice(set.Name, &backend{set: set})
+		for seed := range uint64(150) {
+			require.NoError(t, randomgraph.Check(device, randomgraph.Generate(seed, randomgraph.Options{})))
+		}
+	}
+}
+
+func TestChoosingAnInstructionSet(t *testing.T) {
+	t.Setenv("WEFT_CPU", "go")
+	b, err := Open()
+	require.NoError(t, err)
+	assert.Contains(t, b.Describe(), "(go)")
+
+	t.Setenv("WEFT_CPU", "sse")
+	_, err = Open()
+	assert.ErrorContains(t, err, `WEFT_CPU is "sse", but this processor can run only`)
+}
+
+// launch runs an executable on copies of the arguments, and returns its outputs.
+func launch(e exec.Executable, p *graph.Program, args randomgraph.Arguments) (outputs [][]byte, err error) {
+	b := exec.Bindings{Scalars: args.Scalars, Arena: exec.Memory{Host: make([]byte, e.ArenaBytes())}}
+	for _, data := range args.Inputs {
+		b.Inputs = append(b.Inputs, exec.Memory{Host: append([]byte{}, data...)})
+	}
+	for i, n := range p.Outputs {
+		m := exec.Memory{Host: make([]byte, n.Bytes())}
+		if input, ok := p.Overwrites[i]; ok {
+			m = b.Inputs[input]
+		}
+		b.Outputs, outputs = append(b.Outputs, m), append(outputs, m.Host)
+	}
+	return outputs, e.Launch(&b)
+}
+
+func load(t testing.TB, p *graph.Program) exec.Executable {
+	b, err := Open()
+	require.NoError(t, err)
+	e, err := b.Load(p)
+	require.NoError(t, err)
+	return e
+}
+
+func TestThreadsAndCallersDoNotChangeTheBits(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	count := uint64(20)
+	if testing.Short() {
+		count = 4
+	}
+	for seed := range count {
+		c := randomgraph.Generate(seed, randomgraph.Options{Large: 1})
+		p := c.Program.Guard()
+		runtime.GOMAXPROCS(1)
+		want, err := launch(load(t, p), p, c.Arguments[0])
+		require.NoError(t, err)
+
+		runtime.GOMAXPROCS(2 + int(seed%6))
+		var callers sync.WaitGroup
+		e := load(t, p)
+		for range 2 {
+			callers.Go(func() {
+				got, err := launch(e, p, c.Arguments[0])
+				assert.NoError(t, err)
+				assert.True(t, assert.ObjectsAreEqual(want, got), "seed %d", seed)
+			})
+		}
+		callers.Wait()
+	}
+}
+
+func TestLongSumsStayAccurate(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, c := range []struct{ before, length, after int }{{1, 1 << 21, 1}, {16, 1 << 17, 1}, {1, 1 << 16, 32}, {16, 1 << 14, 8}} {
+		x := graph.Make(graph.Spec{Op: graph.Input, DType: graph.Float32, Shape: graph.Shape{c.before, c.length, c.after}, Attr: []int{0}})
+		x.Index = 0
+		sum := x.Reduce(graph.ReduceSum, 1)
+		sum.Index = 1
+		p := &graph.Program{Nodes: []*graph.Node{x, sum}, Outputs: []*graph.Node{sum}, Inputs: 1}
+
+		data, want := make([]byte, x.Bytes()), make([]float64, sum.Size())
+		for i := range x.Size() {
+			v := 0.1 + random.Float32()/1000
+			vector.As[float32](data)[i] = v
+			want[i/(c.length*c.after)*c.after+i%c.after] += float64(v)
+		}
+		got, err := launch(load(t, p), p, randomgraph.Arguments{Inputs: [][]byte{data}})
+		require.NoError(t, err)
+		for i, total := range vector.As[float32](got[0]) {
+			assert.InEpsilon(t, want[i], total, 5e-7, "%v", c)
+		}
 	}
 }

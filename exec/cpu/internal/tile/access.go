@@ -29,7 +29,7 @@ type loaded struct {
 }
 
 func (c *compiler) newAccess(buffer int, a *address, shape axes) (_ *access, elementNs float64) {
-	m := &access{address: a, buffer: buffer, shape: shape, mover: c.set.Mover(c.buffers[buffer].DType.Size())}
+	m := &access{address: a, buffer: buffer, shape: shape, mover: vector.MoverOf(c.buffers[buffer].DType.Size())}
 	m.direct = a.isAffine() && a.step == 1
 	const farStep = 16 // each element is then in a cache line of its own
 	switch step := max(a.step, -a.step); {

@@ -219,11 +219,12 @@ func (c *compiler) spread(from *register, width, advance int) *register {
 		width, height = min(width, c.tile[x]), c.tile[y]
 	}
 	return c.remember(key{from, width, advance}, func() *register {
-		r, spread := c.reserve(from.size, from.axes, width, height), c.set.Mover(from.size).Spread
+		r, spread := c.reserve(from.size, from.axes, width, height), c.set.Spread(from.size)
 		r.advance = advance
 		c.emit(step{dst: r, in: [3]*register{from}, run: func(f *frame) {
 			lines, _ := extentOf(from.axes, &f.size)
-			spread(f.view(r), f.view(from), nil, nil, width, lines)
+			f.spare[0] = vector.Operand{Start: f.view(from).Start, Stride: from.size}
+			spread(f.view(r), &f.spare[0], nil, nil, width, lines)
 		}}, from.axes, min(vectorNs*float64(width), scalarNs-vectorNs))
 		return r
 	})

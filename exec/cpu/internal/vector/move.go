@@ -16,16 +16,22 @@ type Mover struct {
 	Gather func(dst, src []byte, start, step int, offsets []int64)
 	// Scatter is the inverse of Gather.
 	Scatter func(dst, src []byte, start, step int, offsets []int64)
-	// Spread fills each line of dst with an element of a's first line.
-	Spread Func
 
-	transpose Func
+	spread, transpose Func
 }
 
 var movers = [...]Mover{mover[uint8](), mover[uint16](), mover[uint32](), mover[uint64]()}
 
-// Mover returns the Mover for elements of that many bytes.
-func (s *Set) Mover(size int) *Mover { return &movers[bits.TrailingZeros(uint(size))] }
+// MoverOf returns the Mover for elements of that many bytes.
+func MoverOf(size int) *Mover { return &movers[bits.TrailingZeros(uint(size))] }
+
+// Spread returns the map that fills each line of dst with the first element of a's line. a must not advance.
+func (s *Set) Spread(size int) Func {
+	if f, ok := s.assembly(graph.Broadcast, word(size), word(size)); ok {
+		return f
+	}
+	return MoverOf(size).spread
+}
 
 func mover[T any]() Mover {
 	return Mover{read[T], write[T], gather[T], scatter[T], spread[T], transpose[T]}
@@ -74,8 +80,8 @@ func scatter[T any](dst, src []byte, start, step int, offsets []int64) {
 }
 
 func spread[T any](dst, a, _, _ *Operand, width, height int) {
-	for y, x := range Line[T](a, 0, 0, height) {
-		line := Line[T](dst, y, 0, width)
+	for y := range height {
+		x, line := Line[T](a, y, 0, 1)[0], Line[T](dst, y, 0, width)
 		for i := range line {
 			line[i] = x
 		}
@@ -94,7 +100,7 @@ func (s *Set) Convert(from, to graph.DType) Func {
 	if from != to {
 		tail = Portable.Map(graph.Cast, from, to)
 	}
-	bulk, ok := s.maps[signature{graph.Cast, from, to}]
+	bulk, ok := s.assembly(graph.Cast, from, to)
 	if !ok {
 		return tail
 	}
@@ -119,7 +125,7 @@ type transposer struct {
 // Transpose returns the Func that makes dst's lines from a's columns. It rounds nothing up.
 // It changes the operands that it is given, so they are good for only one call.
 func (s *Set) Transpose(size int) Func {
-	edge := s.Mover(size).transpose
+	edge := MoverOf(size).transpose
 	bulk, ok := s.transposers[size]
 	if !ok {
 		return edge

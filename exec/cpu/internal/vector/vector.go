@@ -1,10 +1,6 @@
 package vector
 
-import (
-	"unsafe"
-
-	"github.com/weft/weft/graph"
-)
+import "unsafe"
 
 const (
 	// Lanes is the multiple that a map may round a tile's width up to, in all its operands.
@@ -31,7 +27,7 @@ func (o *Operand) Below(bytes int) Operand {
 const Moving = -1
 
 // Func computes a tile, a line at a time and in order. dst may be the same memory as an
-// operand of its element size. Operands that the op lacks must still be valid: repeat a.
+// operand of its element size. In a map, operands that the op lacks must still be valid: repeat a.
 type Func func(dst, a, b, c *Operand, width, height int)
 
 // Line returns count elements of o, from column x of line y.
@@ -54,42 +50,6 @@ func As[T any](data []byte) []T {
 
 // Padded rounds a width up to whole Lanes.
 func Padded(width int) int { return (width + Lanes - 1) &^ (Lanes - 1) }
-
-// Set is the primitives of one instruction set.
-type Set struct {
-	Name  string
-	maps  map[signature]Func
-	folds map[signature]Func // a dot product is under MulAdd
-	// products and transposers are by element size.
-	products    map[int][]MicroKernel
-	transposers map[int]transposer
-}
-
-// Portable runs everywhere.
-var Portable = &Set{Name: "go"}
-
-type signature struct {
-	op              graph.Op
-	operand, result graph.DType
-}
-
-// Map returns a pointwise op, whose last operand has type operand. 16-bit floats
-// meet only Where, and Cast to or from float32.
-func (s *Set) Map(op graph.Op, operand, result graph.DType) Func {
-	if f, ok := s.maps[signature{op, operand, result}]; ok {
-		return f
-	}
-	return portable[operand].mapping(op, operand, result)
-}
-
-// Fold returns the Func that combines each line of a, with Add, Mul, Max or Min, into
-// an element of dst's first line. It rounds no width up.
-func (s *Set) Fold(op graph.Op, d graph.DType) Func {
-	if f, ok := s.folds[signature{op, d, d}]; ok {
-		return f
-	}
-	return portable[d].fold(op)
-}
 
 // Grown returns scratch if it has that many bytes, and otherwise new memory that starts on a cache line.
 func Grown(scratch []byte, bytes int) []byte {

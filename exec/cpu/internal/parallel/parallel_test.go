@@ -1,0 +1,88 @@
+package parallel
+
+import (
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+const long = 1e9
+
+func withThreads(t *testing.T, count int) {
+	before := runtime.GOMAXPROCS(count)
+	t.Cleanup(func() { runtime.GOMAXPROCS(before) })
+}
+
+func TestEachIndexIsVisitedOnce(t *testing.T) {
+	withThreads(t, 5)
+	var callers sync.WaitGroup
+	for range 4 {
+		callers.Go(func() {
+			for count := range 200 {
+				visits := make([]int, count)
+				For(count, float64(count*count*20), func(first, end int) {
+					for i := first; i < end; i++ {
+						visits[i]++
+					}
+				})
+				assert.Equal(t, slices.Repeat([]int{1}, count), visits)
+			}
+		})
+	}
+	callers.Wait()
+}
+
+func TestAsManyThreadsWorkAsAreAllowed(t *testing.T) {
+	for _, threads := range []int{4, 2, 1} {
+		withThreads(t, threads)
+		var working, arrived atomic.Int64
+		For(64, long, func(_, _ int) {
+			assert.LessOrEqual(t, working.Add(1), int64(threads))
+			for arrived.Add(1); arrived.Load() < int64(threads); { // this ends only if they all take part
+				runtime.Gosched()
+			}
+			working.Add(-1)
+		})
+	}
+}
+
+func TestACallerDoesNotWaitForAnother(t *testing.T) {
+	withThreads(t, 2)
+	release, started := make(chan struct{}), make(chan struct{}, 2)
+	var stuck sync.WaitGroup
+	stuck.Go(func() {
+		For(2, long, func(_, _ int) {
+			started <- struct{}{}
+			<-release
+		})
+	})
+	<-started
+	<-started
+	var done atomic.Int64
+	For(10, long, func(first, end int) { done.Add(int64(end - first)) })
+	assert.EqualValues(t, 10, done.Load())
+	close(release)
+	stuck.Wait()
+}
+
+func TestIdleHelpersSleep(t *testing.T) {
+	withThreads(t, 3)
+	For(3, long, func(_, _ int) {})
+	assert.Eventually(t, func() bool {
+		stacks := make([]byte, 1<<20)
+		text := string(stacks[:runtime.Stack(stacks, true)])
+		return strings.Contains(text, "(*helpers).help") && !strings.Contains(text, "parallel.spin")
+	}, 10*time.Second, time.Millisecond)
+}
+
+func BenchmarkEmptyLoop(b *testing.B) {
+	for b.Loop() {
+		For(runtime.GOMAXPROCS(0), 20000, func(_, _ int) {})
+	}
+}

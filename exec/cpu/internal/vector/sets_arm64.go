@@ -1,0 +1,3 @@
+package vector
+
+func accelerated() []*Set { return []*Set{neon} }
