@@ -137,7 +137,7 @@ func (c *call) prepare() error {
 			graph.Store(n.DType, data, 0, n.Bits)
 			v = &value{buffer: exec.NewBuffer(data)}
 		} else if v == nil {
-			lazy = append(lazy, t.lineage.wrap(n))
+			lazy = append(lazy, t.wrap(n))
 		}
 		c.arguments.values, c.nodes = append(c.arguments.values, v), append(c.nodes, n)
 		c.describe(n.DType, n.Shape, t.device)

@@ -84,6 +84,26 @@ func TestConcurrentStepsLoseNoWriteAndShowNoHalf(t *testing.T) {
 	assertHolds(t, a.Snapshot(), goroutineCount*roundsEach)
 }
 
+func TestGoroutinesRaceToAVarsFirstUse(t *testing.T) {
+	add := tensor.Compile(func(tx *tensor.Tx, v *tensor.Var) nothing {
+		tx.Set(v, tx.Get(v).AddScalar(1))
+		return nothing{}
+	})
+	for range 300 {
+		v := tensor.NewVar(tensor.Zeros(1))
+		var all sync.WaitGroup
+		for range 4 {
+			all.Go(func() {
+				assert.NoError(t, v.Snapshot().Err())
+				_, err := add.Run(v)
+				assert.NoError(t, err)
+			})
+		}
+		all.Wait()
+		assertHolds(t, v.Snapshot(), 4)
+	}
+}
+
 func TestOneCompiledFunctionServesManyCallers(t *testing.T) {
 	type request struct {
 		Cache *tensor.Var

@@ -34,9 +34,10 @@ type Var struct {
 }
 
 var (
-	lastVarID atomic.Uint64
-	freezings atomic.Uint64 // how often any Var was frozen or thawed
-	errNilVar = errors.New("the Var is nil, or was not made by NewVar")
+	lastVarID    atomic.Uint64
+	initializing sync.Mutex
+	freezings    atomic.Uint64 // how often any Var was frozen or thawed
+	errNilVar    = errors.New("the Var is nil, or was not made by NewVar")
 )
 
 // NewVar returns a Var that holds t. If t carries an error, so does the Var, and so does each step that uses it.
@@ -147,6 +148,12 @@ func Snapshot(vars ...*Var) []*Tensor {
 
 // initialize computes the first values of the Vars that have none yet.
 func initialize(uses []varUse, device *Device) error {
+	if !slices.ContainsFunc(uses, func(use varUse) bool { return use.variable.initial.Load() != nil }) {
+		return nil
+	}
+	// A second goroutine could otherwise read a first value that a step is already overwriting.
+	initializing.Lock()
+	defer initializing.Unlock()
 	var vars []*Var
 	var initials []*Tensor
 	for _, use := range uses {
@@ -156,9 +163,6 @@ func initialize(uses []varUse, device *Device) error {
 			}
 			vars, initials = append(vars, use.variable), append(initials, t)
 		}
-	}
-	if len(vars) == 0 {
-		return nil
 	}
 	values, err := computeAll("NewVar", initials)
 	if err != nil {
