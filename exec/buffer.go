@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"bytes"
 	"errors"
 	"runtime"
 	"sync"
@@ -26,6 +27,17 @@ type Buffer struct {
 
 // NewBuffer returns a buffer that owns data.
 func NewBuffer(data []byte) *Buffer { return &Buffer{size: len(data), host: data} }
+
+// CopyToNew returns a buffer with a copy of data. A large one goes straight to d,
+// if that is a Queue with room for it, so that it is copied only once.
+func CopyToNew(data []byte, d *Device) *Buffer {
+	if d != nil && d.queue != nil && len(data) > MappedBytes {
+		if uploaded, err := NewBuffer(data).CopyTo(d); err == nil {
+			return uploaded
+		}
+	}
+	return NewBuffer(bytes.Clone(data))
+}
 
 // adopt makes next, which the caller holds, b's memory.
 func (b *Buffer) adopt(next *block) {

@@ -1,12 +1,12 @@
 package tensor
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"slices"
 
 	"github.com/weft/weft/exec"
+	"github.com/weft/weft/exec/devices"
 	"github.com/weft/weft/graph"
 )
 
@@ -21,7 +21,7 @@ func From[T Element](values []T, shape ...int) *Tensor {
 		if err != nil {
 			return nil, err
 		}
-		return stored(dtypeOf[T](), full, bytes.Clone(bytesOf(values))), nil
+		return graph.NewInput(dtypeOf[T](), full, &value{buffer: exec.CopyToNew(bytesOf(values), devices.InUse())}, nil), nil
 	})
 }
 

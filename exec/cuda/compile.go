@@ -85,6 +85,9 @@ func (c *kernelCache) load(image []byte, s source) (*kernel, error) {
 		if k.function, err = module.Function(s.name); err != nil {
 			return fmt.Errorf(`the source has no extern "C" __global__ function %q: %w`, s.name, err)
 		}
+		if os.Getenv("KNOB_CARVE") != "" {
+			k.function.SetAttribute(driver.FuncSharedCarveout, 100)
+		}
 		if s.sharedBytes > d.SharedPerBlock {
 			return k.function.SetAttribute(driver.FuncMaxDynamicShared, s.sharedBytes)
 		}

@@ -28,8 +28,8 @@ type device struct {
 	kernels *kernelCache
 	blas    func() (cublaslt.Handle, error)
 
-	transfers transfers
-	events    eventPool
+	carriers chan *carrier
+	events   eventPool
 
 	// quiet is held during a capture, and around the calls that synchronise the whole card and so would break one.
 	quiet         sync.Mutex
@@ -52,7 +52,7 @@ func Open(number int) (exec.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := new(device)
+	d := &device{carriers: newCarriers()}
 	if d.Properties, err = card.Properties(); err != nil {
 		return nil, err
 	}
@@ -71,7 +71,7 @@ func Open(number int) (exec.Backend, error) {
 	if d.context, err = card.RetainPrimaryContext(); err != nil {
 		return nil, err
 	}
-	d.target = gpu.Target{Dialect: gpu.CUDA, Processors: d.Multiprocessors, Warp: warp}
+	d.target = gpu.Target{Dialect: gpu.CUDA, Processors: d.Multiprocessors, Warp: warp, SharedBytes: d.SharedPerProcessor}
 	d.blas = sync.OnceValues(func() (cublaslt.Handle, error) { return d.openBLAS(major) })
 	return d, d.do(func() (err error) {
 		if d.stream, err = driver.NewStream(); err == nil {

@@ -14,7 +14,7 @@ import (
 	"github.com/weft/weft/kernels/gpu"
 )
 
-var h100 = gpu.Target{Dialect: gpu.CUDA, Processors: 132, Warp: warp}
+var h100 = gpu.Target{Dialect: gpu.CUDA, Processors: 132, Warp: warp, SharedBytes: 228 << 10}
 
 // dry runs programs elsewhere, once it has seen that they would compile.
 type dry struct {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/weft/weft/exec"
 	"github.com/weft/weft/exec/cpu"
@@ -63,7 +64,18 @@ func Open(name string) (*exec.Device, error) {
 }
 
 // Default returns the device that the environment variable WEFT_DEVICE names, or else the best present.
-func Default() (*exec.Device, error) { return defaultDevice() }
+func Default() (*exec.Device, error) {
+	d, err := defaultDevice()
+	if inUse.Load() == nil {
+		inUse.Store(d)
+	}
+	return d, err
+}
+
+// InUse returns the default device if something has asked for it, and otherwise nil.
+func InUse() *exec.Device { return inUse.Load() }
+
+var inUse atomic.Pointer[exec.Device]
 
 var defaultDevice = sync.OnceValues(func() (*exec.Device, error) {
 	if name := os.Getenv("WEFT_DEVICE"); name != "" {

@@ -17,8 +17,10 @@ const (
 // decompose rewrites the nodes that no kernel does directly, or that one kernel would do slowly.
 func decompose(p *graph.Program, limits Limits) *graph.Program {
 	d := decomposer{limits}
-	return p.Rewrite(func(_, n *graph.Node) *graph.Node {
+	return p.Rewrite(func(old, n *graph.Node) *graph.Node {
 		switch {
+		case n.Op == graph.ReduceSum && sumsDeviations(old):
+			return d.sumOfDeviations(n)
 		case n.Op.Class() == graph.Reduction:
 			return d.reduce(n.In[0], n.Op, n.Attr)
 		case n.Op == graph.MatMul && d.Matmul(ProductOf(n)) == Loop:
@@ -43,25 +45,29 @@ func stored(x *graph.Node) *graph.Node { return graph.Make(graph.Spec{Op: graph.
 
 func (d decomposer) reduce(x *graph.Node, op graph.Op, axes []int) *graph.Node {
 	n := x.Reduce(op, axes...)
-	space := lineSpace(x.Shape, axes)
-	contiguous := len(space.runs)%2 == 0
-	chunk := d.Chunk(space.Rows, space.Cols, contiguous)
-	if space.Cols > unrolledLength && chunk >= space.Cols {
+	lines := linesOf(x, n)
+	if length := lines.Shape[1]; length <= unrolledLength {
+		lines = unroll(length, n.Combiner(), func(i int) *graph.Node { return lines.Slice(1, i, 1, 1) })
+	} else if chunk := d.chunkOf(n); chunk < length {
+		lines = d.reduce(chunks(lines, chunk, n.Combiner()).Reduce(op, 2), op, []int{1})
+	} else {
 		return n
 	}
-	// Bring the reduced axes together as the middle of three.
-	lines := x.Cast(graph.Widened(x.DType))
-	if len(space.runs) <= 3 {
-		lines = lines.Reshape(append(slices.Clone(space.runs), 1, 1)[:3])
-	} else {
-		lines = lines.Permute(n.ReducedLast()).Reshape(graph.Shape{space.Rows, space.Cols, 1})
-	}
-	if space.Cols <= unrolledLength {
-		lines = unroll(space.Cols, n.Combiner(), func(i int) *graph.Node { return lines.Slice(1, i, 1, 1) })
-	} else {
-		lines = d.reduce(chunks(lines, chunk, n.Combiner()).Reduce(op, 2), op, []int{1})
-	}
 	return lines.Reshape(n.Shape).Cast(n.DType)
+}
+
+func (d decomposer) chunkOf(reduction *graph.Node) int {
+	space := lineSpace(reduction.In[0].Shape, reduction.Attr)
+	return d.Chunk(space.Rows, space.Cols, len(space.runs)%2 == 0)
+}
+
+// linesOf widens x, and brings the axes that a reduction removes together as the middle of three.
+func linesOf(x, reduction *graph.Node) *graph.Node {
+	x, space := x.Cast(graph.Widened(x.DType)), lineSpace(x.Shape, reduction.Attr)
+	if len(space.runs) <= 3 {
+		return x.Reshape(append(slices.Clone(space.runs), 1, 1)[:3])
+	}
+	return x.Permute(reduction.ReducedLast()).Reshape(graph.Shape{space.Rows, space.Cols, 1})
 }
 
 func unroll(count int, combiner graph.Op, term func(i int) *graph.Node) *graph.Node {

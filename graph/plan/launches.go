@@ -48,8 +48,13 @@ func (s *planner) link(launches []*launch) []*Launch {
 	type reach [Lanes]int // 1 more than the number of the latest ancestor on each lane
 	finished, reaches := make([]*Launch, len(launches)), make([]reach, len(launches))
 	var tails reach
+	backward := true
 	for i, l := range launches {
 		finished[i] = new(Launch)
+		if g := l.groups[0]; g.ns > waveLaunches*s.limits.LaunchNs/2 {
+			backward = g.Kind == Loop && !backward
+			finished[i].Backward = backward
+		}
 		var needed []int
 		for _, g := range l.groups {
 			finished[i].Groups = append(finished[i].Groups, s.finish(g))

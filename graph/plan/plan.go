@@ -14,6 +14,8 @@ type Launch struct {
 	Groups []*Group
 	After  []int // the launches that must end first, less those that this implies
 	Lane   int   // below Lanes; launches in one lane never run at the same time
+	// Backward asks for the last rows first, because the launch before it has left those in the cache.
+	Backward bool
 }
 
 // Kind is the form of a Group.

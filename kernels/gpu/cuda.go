@@ -19,5 +19,8 @@ var CUDA = &Dialect{
 	Element:      "%s.at[%d]",
 	Bitcast:      "bitcast<%s>(%s)",
 	ShuffleXor:   "__shfl_xor_sync(0xffffffffu, %s, %d)",
+	CopyAsync:    "copy_async<%d>(%s, %s, %s);",
+	EndCopies:    "end_copies();",
+	AwaitCopies:  "await_copies<%d>();",
 	ShuffleUp:    "__shfl_up_sync(0xffffffffu, %s, %d)",
 }

@@ -24,13 +24,18 @@ type Dialect struct {
 	Vector, Element       string // (type, length); (vector, position)
 	Bitcast               string // (type, value)
 	ShuffleXor, ShuffleUp string // (value, distance)
+
+	// CopyAsync (bytes, shared address, global address, whether to copy or else to zero) starts
+	// a copy. EndCopies closes a batch of them, and AwaitCopies (n) waits until at most n batches are left.
+	CopyAsync, EndCopies, AwaitCopies string
 }
 
 // Target is a card.
 type Target struct {
 	*Dialect
-	Processors int
-	Warp       int // threads that shuffle among themselves
+	Processors  int
+	Warp        int // threads that shuffle among themselves
+	SharedBytes int // of each processor
 }
 
 // The 16-bit floats are held as their bits.

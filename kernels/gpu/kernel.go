@@ -51,7 +51,11 @@ func Print(l *plan.Launch, target Target, stagedBytes int) Kernel {
 			number, definitions = len(definitions), append(definitions, definition)
 			fmt.Fprintf(&source, "\n%s part%d%s", target.Function, number, definition)
 		}
-		fmt.Fprintf(&calls, "  if (%s < %d) return part%d(%[1]s - %[4]d", target.Block, k.Blocks+p.blocks, number, k.Blocks)
+		block := fmt.Sprintf("%s - %d", target.Block, k.Blocks)
+		if l.Backward && knob("BACK", 1) == 1 {
+			block = fmt.Sprintf("%d - %s", k.Blocks+p.blocks-1, target.Block)
+		}
+		fmt.Fprintf(&calls, "  if (%s < %d) return part%d(%s", target.Block, k.Blocks+p.blocks, number, block)
 		for i, arg := range p.args {
 			at := slices.Index(k.Args, arg)
 			if at < 0 {

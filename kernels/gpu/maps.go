@@ -62,16 +62,18 @@ func (e *emitter) tiles(all []stream, outer, inner int) (points []*point, blocks
 	}
 	across, down := axis{inner, min(most, vectorWidth(all, inner)), side, 1}, axis{outer, min(most, vectorWidth(all, outer)), side, 1}
 	across.repeats, down.repeats = max(1, most/2/across.width), max(1, most/2/down.width)
+	across.threads, across.repeats, down.repeats = knob("TX", side), across.repeats*knob("RX", 1), down.repeats*knob("RY", 1)
+	down.threads = Threads / across.threads
 	if threads := ceilPowerOfTwo(inner / across.width); threads < side {
 		across.threads, across.repeats, down.threads = threads, 1, Threads/threads
 	} else if threads := ceilPowerOfTwo(outer / down.width); threads < side {
 		down.threads, down.repeats, across.threads = threads, 1, Threads/threads
 	}
 	x, y := b.Mod(e.thread, across.threads), b.Div(e.thread, across.threads)
-	if across.threads == side {
+	if wx := knob("WX", 8); across.threads >= wx && down.threads >= 32/wx {
 		// A warp covers 8 by 4, so that it takes whole sectors in both directions.
-		digits := b.Unflatten(e.thread, []int{4, 2, 4, 8})
-		x, y = b.MulAdd(digits[1], 8, digits[3]), b.MulAdd(digits[0], 4, digits[2])
+		digits := b.Unflatten(e.thread, []int{down.threads / (32 / wx), across.threads / wx, 32 / wx, wx})
+		x, y = b.MulAdd(digits[1], wx, digits[3]), b.MulAdd(digits[0], 32/wx, digits[2])
 	}
 	grid := []int{e.Rows / (outer * inner), down.blocks(), across.blocks()}
 	blocks = grid[0] * grid[1] * grid[2]

@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/weft/weft/graph"
@@ -42,7 +43,7 @@ func chooseTiling(p plan.Product, target Target) tiling {
 	}
 	t.splits = Threads / (t.tile[0] / t.own[0] * t.tile[1] / t.own[1])
 	step := quad * t.splits
-	deepest := max(step, knob("CHUNK", 8192)/(t.tile[0]+t.tile[1])/step*step)
+	deepest := max(step, knob("CHUNK", 6144)/(t.tile[0]+t.tile[1])/step*step)
 	t.chunk = ceilDiv(ceilDiv(p.K, ceilDiv(p.K, deepest)), step) * step
 	return t
 }
@@ -61,6 +62,7 @@ type side struct {
 	width  int // elements in one load
 	pitch  int
 	shared string
+	copies bool // whether it can be copied to shared memory without passing through registers
 }
 
 type matmul struct {
@@ -69,25 +71,13 @@ type matmul struct {
 	batch, split *index.Expr
 	sides        [2]*side
 	sums         [][]string
+	stageSize    int // floats in one chunk of both operands
 }
 
-// matmul prints a Tiled group and returns how many blocks it takes. Each chunk
-// is loaded into registers while the one before it is multiplied.
+// matmul prints a Tiled group and returns how many blocks it takes.
 func (e *emitter) matmul() (blocks int) {
 	m := &matmul{emitter: e, tiling: chooseTiling(e.Product, e.Target)}
 	blocks = m.arrange()
-	b, chunks := e.b, ceilDiv(e.Product.K, m.chunk)
-	always := func(*kernels.Value) bool { return true }
-
-	first, results := m.fetch(b.Const(0), e.settled), m.results()
-	e.await(storedValues(e.Stores), results.points)
-	m.prefetch(first, always)
-	room := maxPrefetched / 2
-	e.prefetch(storedValues(e.Stores), results.points, func(*kernels.Value) bool {
-		room -= len(results.points)
-		return room >= 0
-	})
-	m.share(first)
 	for range m.own[0] {
 		row := make([]string, m.own[1])
 		for j := range row {
@@ -95,14 +85,121 @@ func (e *emitter) matmul() (blocks int) {
 		}
 		m.sums = append(m.sums, row)
 	}
-	e.count(chunks-1, func(round *index.Expr) {
-		next := m.fetch(b.Shift(round, 1), always)
-		m.multiply(m.chunk)
+	results, chunks := m.results(), ceilDiv(e.Product.K, m.chunk)
+	if m.sides[0].copies && m.sides[1].copies && knob("ASYNC", 1) == 1 {
+		m.streamCopies(chunks, blocks, results)
+	} else {
+		m.streamValues(chunks, results)
+	}
+	m.line("%s", m.Barrier)
+	m.finish(results)
+	if blocks <= e.Processors && 2*blocks > e.Processors && knob("ALONE", 1) == 1 {
+		// Asking for over half the shared memory keeps two blocks off one processor, where both would take twice as long.
+		e.sharedBytes = max(e.sharedBytes, e.SharedBytes/2+1024)
+	}
+	return blocks
+}
+
+// await waits for earlier launches, and starts some of the loads that the results will need.
+func (m *matmul) await(r results) {
+	m.line("%s", m.AwaitEarlier)
+	room := knob("EPI", maxPrefetched/2)
+	m.emitter.prefetch(storedValues(m.Stores), r.points, func(*kernels.Value) bool {
+		room -= len(r.points)
+		return room >= 0
+	})
+}
+
+// streamValues loads each chunk into registers while the one before it is multiplied.
+func (m *matmul) streamValues(chunks int, r results) {
+	always, zero := func(*kernels.Value) bool { return true }, m.b.Const(0)
+	m.scratch("float", 0, 4*m.stageSize)
+	first := m.pieces(zero)
+	m.prefetch(first, m.settled)
+	m.await(r)
+	m.prefetch(first, always)
+	m.share(first)
+	m.count(chunks-1, func(round *index.Expr) {
+		next := m.pieces(m.b.Shift(round, 1))
+		m.prefetch(next, always)
+		m.multiply(zero, m.chunk)
+		m.line("%s", m.Barrier)
 		m.share(next)
 	})
-	m.multiply(e.Product.K - (chunks-1)*m.chunk)
-	m.finish(results)
-	return blocks
+	m.multiply(zero, m.Product.K-(chunks-1)*m.chunk)
+}
+
+// streamCopies copies chunks straight to a ring of stages in shared memory, well ahead of their use.
+func (m *matmul) streamCopies(chunks, blocks int, r results) {
+	b, room := m.b, m.SharedBytes/4
+	if blocks <= m.Processors {
+		room = m.SharedBytes * knob("ROOM", 45) / 100
+	}
+	stages := min(chunks, max(2, room/(4*m.stageSize)))
+	ahead := stages - 1
+	if stages == chunks {
+		ahead = chunks
+	}
+	m.scratch("float", 0, 4*stages*m.stageSize)
+	stageOf := func(chunk *index.Expr) *index.Expr { return b.Mul(b.Mod(chunk, stages), m.stageSize) }
+	start := func(chunk *index.Expr, accept func(*side) bool) {
+		for _, part := range m.pieces(chunk) {
+			if accept(part.side) {
+				m.copy(part, stageOf(chunk))
+			}
+		}
+	}
+	early := func(s *side) bool { return m.settled(s.value) && knob("PRE", 1) == 1 }
+	allEarly := early(m.sides[0]) && early(m.sides[1])
+	if !allEarly && (early(m.sides[0]) || early(m.sides[1])) {
+		m.count(ahead, func(chunk *index.Expr) { start(chunk, early) })
+	}
+	if !allEarly {
+		m.await(r)
+	}
+	m.count(ahead, func(chunk *index.Expr) {
+		start(chunk, func(s *side) bool { return allEarly || !early(s) })
+		m.line("%s", m.EndCopies)
+	})
+	if allEarly {
+		m.await(r)
+	}
+	m.count(chunks, func(chunk *index.Expr) {
+		m.line(m.AwaitCopies, ahead-1)
+		m.line("%s", m.Barrier)
+		if ahead < chunks {
+			m.block(fmt.Sprintf("if (%s < %d)", m.index(chunk), chunks-ahead), func() {
+				start(m.variable(m.index(b.Shift(chunk, ahead)), chunks), func(*side) bool { return true })
+			})
+		}
+		m.line("%s", m.EndCopies)
+		m.multiply(stageOf(chunk), m.chunk)
+	})
+}
+
+func (m *matmul) copy(part piece, stage *index.Expr) {
+	for i, place := range part.places {
+		p, condition := part.points[i*part.width], ""
+		if part.wanted[i] != "" {
+			condition = fmt.Sprintf("if (%s) ", part.wanted[i])
+		}
+		from := fmt.Sprintf("p%d + %s", part.value.Slot, m.index(p.at.Apply(part.value.Offset)))
+		m.line("%s"+m.CopyAsync, condition, 4*part.width, part.shared+" + "+m.index(m.b.Add(stage, place)), from, cmp.Or(p.live, "true"))
+	}
+}
+
+// copyable reports whether s's vectors can be copied from memory as they are.
+func (m *matmul) copyable(s *side, first []*point) bool {
+	if !isDirectLoad(s.value) || len(s.value.Bounds) > 0 {
+		return false
+	}
+	offset := first[0].at.Apply(s.value.Offset)
+	for j, p := range first[:s.width] {
+		if p.at.Apply(s.value.Offset) != m.b.Shift(offset, j) {
+			return false
+		}
+	}
+	return offset.MultipleOf(s.width)
 }
 
 func (m *matmul) arrange() (blocks int) {
@@ -132,7 +229,9 @@ func (m *matmul) arrange() (blocks int) {
 		}
 		s.shared = m.scratch("float", offset, 4*size*s.pitch)
 		m.sides[i], offset = s, offset+4*size*s.pitch
+		s.copies = m.copyable(s, m.anyVector(i))
 	}
+	m.stageSize = offset / 4
 	return blocks
 }
 
@@ -144,37 +243,59 @@ type piece struct {
 	wanted []string
 }
 
-// fetch finds the thread's share of a chunk, and starts the loads that accept chooses.
-func (m *matmul) fetch(chunk *index.Expr, accept func(*kernels.Value) bool) (pieces []piece) {
+// pieces returns the thread's share of a chunk.
+func (m *matmul) pieces(chunk *index.Expr) (pieces []piece) {
 	b, p := m.b, m.Product
 	for i, s := range m.sides {
 		shape := []int{m.chunk, s.tile / s.width}
 		if s.deep {
 			shape = []int{s.tile, m.chunk / s.width}
 		}
+		lineWidth, kWidth := s.widths()
 		part, vectors := piece{side: s}, shape[0]*shape[1]
 		for _, c := range m.along(axis{vectors, 1, Threads, ceilDiv(vectors, Threads)}, b.Const(0), m.thread) {
 			at := b.Unflatten(c.at, shape)
 			part.places, part.wanted = append(part.places, b.MulAdd(at[0], s.pitch, b.Mul(at[1], s.width))), append(part.wanted, c.live)
-			k, line, kWidth, lineWidth := at[0], at[1], 1, s.width
+			k, line := at[0], at[1]
 			if s.deep {
-				k, line, kWidth, lineWidth = line, k, lineWidth, kWidth
+				k, line = line, k
 			}
 			k, within := m.clamp(b.MulAdd(chunk, m.chunk/kWidth, k), p.K/kWidth)
 			line, _ = m.clamp(b.Add(b.Div(s.first, lineWidth), line), s.lines/lineWidth)
-			for j := range s.width {
-				k, line := b.Shift(b.Mul(k, kWidth), j%kWidth), b.Shift(b.Mul(line, lineWidth), j%lineWidth)
-				offset := b.Flatten(index.Position{m.batch, line, k}, []int{p.Batch, p.M, p.K})
-				if i == 1 {
-					offset = b.Flatten(index.Position{m.batch, k, line}, []int{p.Batch, p.K, p.N})
-				}
-				part.points = append(part.points, m.point(nil, s.variable, offset, within))
-			}
+			part.points = append(part.points, m.vector(i, line, k, within)...)
 		}
 		pieces = append(pieces, part)
 	}
-	m.prefetch(pieces, accept)
 	return pieces
+}
+
+// widths returns how many lines, and how much depth, one of s's vectors covers.
+func (s *side) widths() (lines, depth int) {
+	if s.deep {
+		return 1, s.width
+	}
+	return s.width, 1
+}
+
+// vector returns the points of one of operand i's vectors, given its position in units of vectors.
+func (m *matmul) vector(i int, line, k *index.Expr, live string) (points []*point) {
+	b, p, s := m.b, m.Product, m.sides[i]
+	lineWidth, kWidth := s.widths()
+	for j := range s.width {
+		line, k := b.Shift(b.Mul(line, lineWidth), j%lineWidth), b.Shift(b.Mul(k, kWidth), j%kWidth)
+		offset := b.Flatten(index.Position{m.batch, line, k}, []int{p.Batch, p.M, p.K})
+		if i == 1 {
+			offset = b.Flatten(index.Position{m.batch, k, line}, []int{p.Batch, p.K, p.N})
+		}
+		points = append(points, m.point(nil, s.variable, offset, live))
+	}
+	return points
+}
+
+// anyVector stands for all of operand i's vectors.
+func (m *matmul) anyVector(i int) []*point {
+	lineWidth, kWidth := m.sides[i].widths()
+	return m.vector(i, m.variable("line", m.sides[i].lines/lineWidth), m.variable("k", m.Product.K/kWidth), "")
 }
 
 func (m *matmul) prefetch(pieces []piece, accept func(*kernels.Value) bool) {
@@ -210,8 +331,8 @@ func (s *side) line(b *index.Builder, i int) *index.Expr {
 	return b.Shift(b.Mul(s.thread, quad), i/quad*threads*quad+i%quad)
 }
 
-// multiply adds the products of the first depth elements of the shared chunk to the thread's sums.
-func (m *matmul) multiply(depth int) {
+// multiply adds the products of the first depth elements of a stage to the thread's sums.
+func (m *matmul) multiply(stage *index.Expr, depth int) {
 	b := m.b
 	for step := range ceilDiv(depth, quad*m.splits) {
 		first := b.Mul(b.Shift(m.split, step*m.splits), quad)
@@ -225,7 +346,7 @@ func (m *matmul) multiply(depth int) {
 				if s.deep {
 					offset = b.MulAdd(s.line(b, n), s.pitch, first)
 				}
-				vector := m.constant(m.vectorType(graph.Float32, quad), m.vectorAt(graph.Float32, quad, s.shared, offset))
+				vector := m.constant(m.vectorType(graph.Float32, quad), m.vectorAt(graph.Float32, quad, s.shared, b.Add(stage, offset)))
 				for j := range quad {
 					if s.deep {
 						operands[i][j][n] = m.element(vector, quad, j)
@@ -243,7 +364,6 @@ func (m *matmul) multiply(depth int) {
 			}
 		}
 	}
-	m.line("%s", m.Barrier)
 }
 
 // results are the elements of the tile that a thread finishes, in vectors along the rows.

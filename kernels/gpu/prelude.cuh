@@ -28,6 +28,23 @@ INLINE void await_earlier() {
 #endif
 }
 
+#if __CUDA_ARCH__ >= 800
+template <int Bytes> INLINE void copy_async(void* to, const void* from, bool real) {
+  const u32 place = __cvta_generic_to_shared(to), size = real ? Bytes : 0;
+  if (Bytes == 16) asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(place), "l"(from), "r"(size) : "memory");
+  else asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(place), "l"(from), "n"(Bytes), "r"(size) : "memory");
+}
+INLINE void end_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+template <int Left> INLINE void await_copies() { asm volatile("cp.async.wait_group %0;" ::"n"(Left) : "memory"); }
+#else
+template <int Bytes> INLINE void copy_async(void* to, const void* from, bool real) {
+  typedef Vector<u32, Bytes / 4> Piece;
+  *(Piece*)to = real ? *(const Piece*)from : Piece{};
+}
+INLINE void end_copies() {}
+template <int Left> INLINE void await_copies() {}
+#endif
+
 INLINE float from_float16(u16 x) { float y; asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"(x)); return y; }
 INLINE u16 to_float16(float x) { u16 y; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(y) : "f"(x)); return y; }
 INLINE float from_bfloat16(u16 x) { return __uint_as_float((u32)x << 16); }
