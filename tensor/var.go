@@ -115,6 +115,13 @@ func (v *Var) Snapshot() *Tensor { return Snapshot(v)[0] }
 
 // Snapshot returns the values of several Vars at one instant: no step's writes are seen in part.
 func Snapshot(vars ...*Var) []*Tensor {
+	snapshots, _ := SnapshotWithRands(vars, nil)
+	return snapshots
+}
+
+// SnapshotWithRands is Snapshot with the states of generators at the same instant:
+// a compiled step that uses the Vars is seen with its draws, or not at all.
+func SnapshotWithRands(vars []*Var, rands []*Rand) ([]*Tensor, []RandState) {
 	snapshots := make([]*Tensor, len(vars))
 	var uses []varUse
 	for _, v := range vars {
@@ -143,7 +150,11 @@ func Snapshot(vars ...*Var) []*Tensor {
 		})
 		snapshots[i].device, snapshots[i].moment = v.device, now
 	}
-	return snapshots
+	states := make([]RandState, len(rands))
+	for i, r := range rands {
+		states[i] = r.State()
+	}
+	return snapshots, states
 }
 
 // initialize computes the first values of the Vars that have none yet.

@@ -44,37 +44,11 @@ func (c Checkpoint) rands() map[string]*tensor.Rand {
 // Save writes the state, as it is at one instant, to a safetensors file. metadata,
 // which may be nil, is for the caller's own small values, such as the step.
 func (c Checkpoint) Save(path string, metadata map[string]string) error {
-	values := c.snapshot()
+	values := snapshot(c.vars(), c.rands())
 	defer free(values)
 	stored := withPrefix(userPrefix, metadata)
 	stored[versionKey] = strconv.Itoa(formatVersion)
 	return WriteSafetensors(path, values, stored)
-}
-
-// snapshotTries bounds the search for an instant between two draws, since an unrelated goroutine may draw without pause.
-const snapshotTries = 100
-
-func (c Checkpoint) snapshot() map[string]*tensor.Tensor {
-	vars, rands := c.vars(), c.rands()
-	for try := 1; ; try++ {
-		states := statesOf(rands)
-		values := snapshot(vars)
-		if try == snapshotTries || maps.Equal(states, statesOf(rands)) {
-			for name, state := range states {
-				values[name] = encodeRand(state)
-			}
-			return values
-		}
-		free(values)
-	}
-}
-
-func statesOf(rands map[string]*tensor.Rand) map[string]tensor.RandState {
-	states := make(map[string]tensor.RandState, len(rands))
-	for name, r := range rands {
-		states[name] = r.State()
-	}
-	return states
 }
 
 // encodeRand uses int64 because PyTorch long had no uint64.

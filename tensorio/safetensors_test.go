@@ -130,3 +130,15 @@ func TestBigFilesTakeNoSecondCopy(t *testing.T) {
 		})
 	}
 }
+
+// A tensor that is written in pieces passes through kernels, which must not touch even a NaN's bits.
+func TestPiecesKeepEveryBit(t *testing.T) {
+	const size = 9 << 20
+	for _, d := range []tensor.DType{tensor.F16, tensor.BF16, tensor.Float32} {
+		written, path := crc32.NewIEEE(), newPath(t, "a")
+		x := tensor.FromReader(io.TeeReader(rand.NewChaCha8([32]byte{}), written), d, size/d.Size())
+		require.NoError(t, tensorio.WriteSafetensors(path, tensors{"x": x}, nil))
+		content := contentOf(t, path)
+		assert.Equal(t, written.Sum32(), crc32.ChecksumIEEE(content[len(content)-size:]), d)
+	}
+}

@@ -32,7 +32,7 @@ func (e *MismatchError) Error() string {
 
 // SaveWeights writes the Vars' values, as they are at one instant, to a safetensors file.
 func SaveWeights(path string, vars map[string]*tensor.Var) error {
-	values := snapshot(vars)
+	values := snapshot(vars, nil)
 	defer free(values)
 	// Hugging Face's loaders look for this, which says that the layouts are PyTorch's.
 	return WriteSafetensors(path, values, map[string]string{"format": "pt"})
@@ -131,15 +131,22 @@ func set(vars map[string]*tensor.Var, tensors map[string]*tensor.Tensor) error {
 	})
 }
 
-func snapshot(vars map[string]*tensor.Var) map[string]*tensor.Tensor {
-	names := sortedNames(vars)
-	list := make([]*tensor.Var, len(names))
-	for i, name := range names {
-		list[i] = vars[name]
+func snapshot(vars map[string]*tensor.Var, rands map[string]*tensor.Rand) map[string]*tensor.Tensor {
+	tensors, states := tensor.SnapshotWithRands(sortedValues(vars), sortedValues(rands))
+	values := make(map[string]*tensor.Tensor, len(vars)+len(rands))
+	for i, name := range sortedNames(vars) {
+		values[name] = tensors[i]
 	}
-	values := make(map[string]*tensor.Tensor, len(names))
-	for i, t := range tensor.Snapshot(list...) {
-		values[names[i]] = t
+	for i, name := range sortedNames(rands) {
+		values[name] = encodeRand(states[i])
+	}
+	return values
+}
+
+// sortedValues is in the order of sortedNames.
+func sortedValues[V any](m map[string]V) (values []V) {
+	for _, name := range sortedNames(m) {
+		values = append(values, m[name])
 	}
 	return values
 }
