@@ -64,7 +64,7 @@ func (b *backend) compile(g *plan.Group, overwrites map[int]int) kernel {
 	case plan.Single:
 		return sorter(g)
 	}
-	return tile.Compile(kernels.Lower(g), b.set, overwrites).Run
+	return tile.Compile(kernels.Lower(g), b.set, overwrites)
 }
 
 type executable struct {

@@ -1,7 +1,9 @@
 package cpu
 
 import (
+	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/weft/weft/exec"
 	"github.com/weft/weft/exec/cpu/internal/parallel"
@@ -11,7 +13,7 @@ import (
 )
 
 func sorter(g *plan.Group) kernel {
-	const nsPerElement = 30
+	const nsPerElement = 10
 	size, length := g.Anchor.Size(), g.Anchor.Shape[len(g.Anchor.Shape)-1]
 	from, to := g.Reads[0].Place, g.Writes[0].Place
 	return func(b *exec.Bindings) {
@@ -19,9 +21,56 @@ func sorter(g *plan.Group) kernel {
 		parallel.For(size/length, nsPerElement*float64(size), func(first, end int) {
 			rows := dst[first*length : end*length]
 			copy(rows, src[first*length:])
+			spare := spares.Get().(*[]byte)
+			*spare = vector.Grown(*spare, 8*length)
 			for row := range slices.Chunk(rows, length) {
-				slices.Sort(row)
+				sortRow(row, vector.As[uint64](*spare)[:length])
 			}
+			spares.Put(spare)
 		})
+	}
+}
+
+var spares = sync.Pool{New: func() any { return new([]byte) }}
+
+// sortRow is a radix sort, a byte at a time from the lowest.
+func sortRow(row, spare []uint64) {
+	const leastRadix = 96
+	if len(row) < leastRadix {
+		slices.Sort(row)
+		return
+	}
+	var varying uint64
+	for _, key := range row {
+		varying |= key ^ row[0]
+	}
+	// The low halves are usually positions, which break ties and are in order already.
+	if slices.IsSortedFunc(row, func(a, b uint64) int { return cmp.Compare(uint32(a), uint32(b)) }) {
+		varying &^= 1<<32 - 1
+	}
+	from, to := row, spare
+	for shift := 0; shift < 64; shift += 8 {
+		if byte(varying>>shift) != 0 {
+			distribute(to, from, shift)
+			from, to = to, from
+		}
+	}
+	copy(row, from)
+}
+
+// distribute orders keys by one byte, and keeps the order of those in which it is equal.
+func distribute(to, from []uint64, shift int) {
+	var next [256]int
+	for _, key := range from {
+		next[byte(key>>(shift&63))]++
+	}
+	start := 0
+	for digit, count := range next {
+		next[digit], start = start, start+count
+	}
+	for _, key := range from {
+		digit := byte(key >> (shift & 63))
+		to[next[digit]] = key
+		next[digit]++
 	}
 }

@@ -18,6 +18,9 @@ type access struct {
 	shape    axes
 	limits   []limit
 	mover    *vector.Mover
+	// transpose, if it is set, reads whole tiles whose elements are adjacent along y.
+	transpose vector.Func
+	next      int // elements from one tile to the next
 	// direct is whether the register may be the buffer's own memory, in tiles that allow it.
 	direct bool
 }
@@ -31,6 +34,7 @@ type loaded struct {
 func (c *compiler) newAccess(buffer int, a *address, shape axes) (_ *access, elementNs float64) {
 	m := &access{address: a, buffer: buffer, shape: shape, mover: vector.MoverOf(c.buffers[buffer].DType.Size())}
 	m.direct = a.isAffine() && a.step == 1
+	c.accesses = append(c.accesses, m)
 	const farStep = 16 // each element is then in a cache line of its own
 	switch step := max(a.step, -a.step); {
 	case m.direct:
@@ -39,9 +43,10 @@ func (c *compiler) newAccess(buffer int, a *address, shape axes) (_ *access, ele
 		return m, 3 * scalarNs
 	case a.step == 1:
 		return m, 3 * vectorNs
-	case step >= farStep && shape&plane == plane && max(a.pitch, -a.pitch) < farStep:
-		if c.transposes = true; c.tile[y] >= farStep {
-			return m, 1.5 * scalarNs
+	case step >= farStep && a.pitch == 1 && a.isAffine() && c.extent[y] >= farStep:
+		if c.transposes = true; c.tile[y] >= farStep && c.tile[x] >= farStep {
+			m.transpose = c.set.Transpose(c.buffers[buffer].DType.Size())
+			return m, 5 * vectorNs
 		}
 		fallthrough
 	case step >= farStep:
@@ -65,7 +70,9 @@ func (c *compiler) load(v *kernels.Value) *register {
 		c.emit(step{dst: m.register, addresses: []*address{a}, run: m.gather}, shape, ns)
 	} else {
 		m.limits = limits
-		m.direct = m.direct && !slices.ContainsFunc(limits, func(l limit) bool { return !l.isAffine() })
+		if slices.ContainsFunc(limits, func(l limit) bool { return !l.isAffine() }) {
+			m.direct, m.transpose = false, nil
+		}
 		c.emit(step{dst: m.register, addresses: append(addressesOf(limits), a), run: m.load}, shape, ns)
 	}
 	for _, input := range c.overwrites {
@@ -92,18 +99,33 @@ func (m *access) point(f *frame, width, height int) bool {
 	return true
 }
 
-func (m *access) holdsOn(f *frame, line, width int) bool {
-	first, end := stretch(f, m.limits, line, width)
-	return end-first == width
+// isInside reports whether affine limits hold on the whole tile.
+func (m *access) isInside(f *frame, width, height int) bool {
+	for _, l := range m.limits {
+		start, along, down := l.start(f, 0), (width-1)*l.step, (height-1)*l.pitch
+		if start+min(along, 0)+min(down, 0) < 0 || start+max(along, 0)+max(down, 0) >= l.size {
+			return false
+		}
+	}
+	return true
+}
+
+// stored returns the tile's memory, as lines along y.
+func (m *access) stored(f *frame) vector.Operand {
+	return vector.Over(f.buffers[m.buffer][m.start(f, 0)*m.register.size:], m.step*m.register.size)
 }
 
 func (m *access) load(f *frame) {
 	width, height := extentOf(m.shape, &f.size)
 	if m.direct {
-		if (m.limits == nil || m.holdsOn(f, 0, width) && m.holdsOn(f, height-1, width)) && m.point(f, width, height) {
+		if m.isInside(f, width, height) && m.point(f, width, height) {
 			return
 		}
 		f.restore(m.register)
+	} else if m.transpose != nil && m.isInside(f, width, height) {
+		f.spare = [2]vector.Operand{*f.view(m.register), m.stored(f)}
+		m.transpose(&f.spare[0], &f.spare[1], nil, nil, width, height)
+		return
 	}
 	for line, size := 0, m.register.size; line < height; line++ {
 		out := f.line(m.register, line, width)
@@ -136,6 +158,11 @@ func (m *access) store(f *frame) {
 	if m.direct && width%vector.Lanes == 0 {
 		return
 	}
+	if m.transpose != nil {
+		f.spare = [2]vector.Operand{m.stored(f), *f.view(m.register)}
+		m.transpose(&f.spare[0], &f.spare[1], nil, nil, height, width)
+		return
+	}
 	for line := range height {
 		data, in, start := f.buffers[m.buffer], f.line(m.register, line, width), m.start(f, line)
 		if m.perLane == nil {
@@ -144,6 +171,12 @@ func (m *access) store(f *frame) {
 			m.mover.Scatter(data, in, start, m.step, vector.Line[int64](f.view(m.perLane), line, 0, width))
 		}
 	}
+}
+
+// overwritten returns the input whose memory a buffer is, if it is an output that has one.
+func (c *compiler) overwritten(buffer int) (input int, ok bool) {
+	input, ok = c.overwrites[c.buffers[buffer].At]
+	return input, ok && c.buffers[buffer].Area == plan.Output
 }
 
 // storeAll emits the stores, after all loads, and reports whether any is for each column.
@@ -168,8 +201,7 @@ func (c *compiler) storeAll() (everyColumn bool) {
 	for _, m := range stores {
 		at := slices.IndexFunc(c.steps, func(s step) bool { return s.dst == m.register })
 		m.direct = m.direct && m.register.transient && m.perLine == nil && c.steps[at].primitive != nil && c.steps[at].aim == nil
-		place := c.buffers[m.buffer].Place
-		if input, ok := c.overwrites[place.At]; ok && place.Area == plan.Output {
+		if input, ok := c.overwritten(m.buffer); ok {
 			m.direct = m.direct && !slices.ContainsFunc(c.loads, func(l loaded) bool { return l.input == input && last[l.register.id] > at })
 		}
 		if m.direct {

@@ -18,9 +18,14 @@ type address struct {
 	perLane     *register // the rest that is not, or nil
 }
 
+// corner returns the affine part at the tile's first element.
+func (a *address) corner(f *frame) int {
+	return a.constant + a.scale[x]*f.at[x] + a.scale[y]*f.at[y] + a.scale[batch]*f.at[batch]
+}
+
 // start returns the address of a line's first element, less perLane.
 func (a *address) start(f *frame, line int) int {
-	start := a.constant + a.scale[x]*f.at[x] + a.scale[y]*f.at[y] + a.scale[batch]*f.at[batch] + line*a.pitch
+	start := a.corner(f) + line*a.pitch
 	if r := a.perLine; r != nil {
 		if r.axes&onY == 0 {
 			line = 0

@@ -3,8 +3,10 @@ package tile
 import (
 	"maps"
 	"math"
-	"math/bits"
+	"slices"
+	"sync"
 
+	"github.com/weft/weft/exec"
 	"github.com/weft/weft/exec/cpu/internal/vector"
 	"github.com/weft/weft/graph"
 	"github.com/weft/weft/internal/index"
@@ -21,13 +23,38 @@ const (
 	leastSize = 64 // a nest with fewer elements takes the first layout that can run it
 )
 
-// Compile prepares a Loop group's nest. overwrites maps outputs to the inputs whose memory they share.
-func Compile(n *kernels.Nest, set *vector.Set, overwrites map[int]int) *Kernel {
-	best := &compiler{Kernel: &Kernel{ns: math.Inf(1)}}
+// Compile prepares a Loop group's nest, and returns what runs it, which may be called concurrently.
+// overwrites maps outputs to the inputs whose memory they share.
+func Compile(n *kernels.Nest, set *vector.Set, overwrites map[int]int) func(*exec.Bindings) {
+	isFlag := func(v *kernels.Value) bool {
+		return v.Kind == kernels.Load && v.DType == graph.Bool && v.Offset.IsConst() && len(v.Bounds) == 0
+	}
+	i := slices.IndexFunc(n.Values, isFlag)
+	if i < 0 || n.Rows*n.Cols < tileElements {
+		return cheapest(n, set, overwrites, nil).run
+	}
+	// One stored bool chooses for all elements, as in an update that may be skipped. Each choice gets its own kernel.
+	flag := n.Values[i]
+	assuming := func(value bool) func() *kernel {
+		return sync.OnceValue(func() *kernel { return cheapest(n, set, overwrites, map[*kernels.Value]bool{flag: value}) })
+	}
+	ifSet, ifClear := assuming(true), assuming(false)
+	return func(b *exec.Bindings) {
+		if Memory(b, n.Buffers[flag.Slot].Place)[flag.Offset.Offset] != 0 {
+			ifSet().run(b)
+		} else {
+			ifClear().run(b)
+		}
+	}
+}
+
+func cheapest(n *kernels.Nest, set *vector.Set, overwrites map[int]int, assumed map[*kernels.Value]bool) *kernel {
+	best := &compiler{kernel: &kernel{ns: math.Inf(1)}}
 	for _, l := range layouts(n) {
 		for _, square := range []bool{false, true} {
 			l.chooseTile(square)
 			c := newCompiler(n, l, set, overwrites)
+			c.assumed = assumed
 			if c.compile(); c.ns < best.ns {
 				best = c
 			}
@@ -35,17 +62,17 @@ func Compile(n *kernels.Nest, set *vector.Set, overwrites map[int]int) *Kernel {
 				break
 			}
 		}
-		if best.nest != nil && (n.Rows*n.Cols < leastSize || !best.irregular && best.tile[x] >= vector.Copies) {
+		if best.nest != nil && (n.Rows*n.Cols < leastSize || !best.irregular && !best.transposes && best.tile[x] >= vector.Copies) {
 			break
 		}
 	}
 	best.allocate()
-	return best.Kernel
+	return best.kernel
 }
 
 // compiler turns a nest into steps, for one layout.
 type compiler struct {
-	*Kernel
+	*kernel
 	nest       *kernels.Nest
 	set        *vector.Set
 	overwrites map[int]int
@@ -54,7 +81,10 @@ type compiler struct {
 	// known holds the registers of values, expressions, atoms, constants and spread registers.
 	known      map[any]*register
 	steps      []step // of the pass in the making
+	passStart  int    // the first of its registers
+	assumed    map[*kernels.Value]bool
 	loads      []loaded
+	accesses   []*access
 	irregular  bool // whether anything moves an element at a time
 	transposes bool // whether some array has adjacent elements along y
 }
@@ -62,7 +92,7 @@ type compiler struct {
 func newCompiler(n *kernels.Nest, l layout, set *vector.Set, overwrites map[int]int) *compiler {
 	b := index.NewBuilder()
 	return &compiler{
-		Kernel: &Kernel{layout: l, buffers: n.Buffers}, nest: n, set: set, overwrites: overwrites,
+		kernel: &kernel{layout: l, buffers: n.Buffers}, nest: n, set: set, overwrites: overwrites,
 		builder: b, rewrite: l.substitution(b), known: make(map[any]*register, len(n.Values)),
 	}
 }
@@ -92,8 +122,15 @@ func (c *compiler) compile() {
 }
 
 func (c *compiler) endPass(everyColumn bool) {
-	c.passes, c.steps, c.loads = append(c.passes, pass{c.steps, everyColumn}), nil, nil
-	maps.DeleteFunc(c.known, func(_ any, r *register) bool { return r.axes&(1<<c.combined) != 0 })
+	c.assignPrefetches()
+	c.passes, c.steps, c.loads, c.accesses = append(c.passes, pass{c.steps, everyColumn}), nil, nil, nil
+	maps.DeleteFunc(c.known, func(key any, r *register) bool {
+		v, _ := key.(*kernels.Value)
+		// An empty row skips this pass, so nothing but its results can be relied on.
+		skippable := c.count != nil && everyColumn && r.id >= c.passStart && (v == nil || v.Kind != kernels.Reduce)
+		return r.axes&(1<<c.combined) != 0 || skippable
+	})
+	c.passStart = len(c.registers)
 }
 
 func (c *compiler) remember(key any, compute func() *register) *register {
@@ -107,7 +144,7 @@ func (c *compiler) remember(key any, compute func() *register) *register {
 
 // emit adds a step that works on the axes of shape, at a cost for each element.
 func (c *compiler) emit(s step, shape axes, elementNs float64) {
-	s.shape = shape & plane
+	s.shape, s.ns = shape&plane, elementNs
 	if s.when |= shape | atStart; c.isTransient(shape) {
 		s.when |= always
 	}
@@ -146,16 +183,29 @@ func (c *compiler) value(v *kernels.Value) *register {
 		case kernels.Scan:
 			return c.scan(v)
 		}
-		if v.Op == graph.Bitcast {
-			return c.value(v.In[0])
-		}
-		var room [3]*register
-		in := room[:len(v.In)]
-		for i, operand := range v.In {
-			in[i] = c.value(operand)
-		}
-		return c.apply(v.Op, v.In[len(in)-1].DType, v.DType, in...)
+		return c.compute(v)
 	})
+}
+
+func (c *compiler) compute(v *kernels.Value) *register {
+	first, d := v.In[0], v.In[len(v.In)-1].DType
+	switch isSet, isAssumed := c.assumed[first]; {
+	case v.Op == graph.Bitcast:
+		return c.value(first)
+	case v.Op == graph.Where && isSet:
+		return c.value(v.In[1])
+	case v.Op == graph.Where && isAssumed:
+		return c.value(v.In[2])
+	case v.Op == graph.MulAdd && first.Kind == kernels.Compute && first.Op == graph.Neg && !v.In[1].PerRow && !v.In[1].PerCol:
+		// The other factor is cheaper to negate.
+		return c.apply(v.Op, d, d, c.value(first.In[0]), c.apply(graph.Neg, d, d, c.value(v.In[1])), c.value(v.In[2]))
+	}
+	var room [3]*register
+	in := room[:len(v.In)]
+	for i, operand := range v.In {
+		in[i] = c.value(operand)
+	}
+	return c.apply(v.Op, d, v.DType, in...)
 }
 
 func (c *compiler) constant(d graph.DType, value graph.Bits) *register {
@@ -182,10 +232,8 @@ func (c *compiler) apply(op graph.Op, operand, result graph.DType, in ...*regist
 	}
 	s.dst = c.newRegister(result.Size(), shape)
 	ns := vectorNs * float64(op.Cost())
-	if !operand.IsFloat() {
-		if ns = scalarNs; op == graph.Div || op == graph.Mod {
-			ns = divideNs
-		}
+	if !operand.IsFloat() && (op == graph.Div || op == graph.Mod) {
+		ns = divideNs
 	}
 	irregular := c.irregular
 	c.emit(s, shape, ns)
@@ -228,46 +276,4 @@ func (c *compiler) spread(from *register, width, advance int) *register {
 		}}, from.axes, min(vectorNs*float64(width), scalarNs-vectorNs))
 		return r
 	})
-}
-
-// reduce combines the tiles of a row in pairs, as a binary counter carries, so that errors grow slowly.
-func (c *compiler) reduce(v *kernels.Value) *register {
-	in, combined, size := c.whole(c.value(v.In[0]), plane), c.combined, v.DType.Size()
-	kept, counted := alongOf(c.kept()), c.count != nil
-	totals := c.reserve(size, c.kept(), c.tile[kept], bits.Len(uint(c.tiles(combined))))
-	stride := totals.stride
-	totals.stride = 0 // the result is the first line
-	fold, combine, identity := c.set.Fold(v.Op, v.DType), c.set.Map(v.Op, v.DType, v.DType), v.Op.Identity(v.DType)
-	d := v.DType
-	c.emit(step{when: always, dst: totals, in: [3]*register{in}, run: func(f *frame) {
-		number, lanes := f.at[combined]/f.kernel.tile[combined], f.size[kept]
-		level, top, other := bits.OnesCount(uint(number)), &f.spare[0], &f.spare[1]
-		*top = f.view(totals).Below(level * stride)
-		if combined == x {
-			fold(top, f.view(in), nil, nil, f.size[x], f.size[y])
-		} else if copy(vector.Line[byte](top, 0, 0, lanes*size), f.line(in, 0, lanes)); f.size[y] > 1 {
-			*other = f.view(in).Below(f.view(in).Stride)
-			combine(top, top, other, other, lanes, f.size[y]-1)
-		}
-		for last := f.at[combined]+f.size[combined] >= f.columns; level > 0 && (last || number&1 == 1); level, number = level-1, number>>1 {
-			*other, *top = *top, top.Below(-stride)
-			combine(top, top, other, other, lanes, 1)
-		}
-		for i := 0; counted && f.columns == 0 && i < lanes; i++ {
-			graph.Store(d, f.line(totals, 0, lanes), i, identity)
-		}
-	}}, plane|onBatch, 2*vectorNs)
-	if combined == x {
-		c.ns += 4 * lineNs * float64(c.nest.Rows)
-	}
-	return totals
-}
-
-func (c *compiler) scan(v *kernels.Value) *register {
-	in, scan, combined := c.whole(c.value(v.In[0]), plane), vector.Scan(v.Op, v.DType), c.combined
-	carry, r := c.reserve(8, c.kept(), max(c.tile[x], c.tile[y]), 1), c.newRegister(v.DType.Size(), plane|onBatch)
-	c.emit(step{dst: r, in: [3]*register{in, carry}, run: func(f *frame) {
-		scan(f.view(r), f.view(in), f.view(carry), f.size[x], f.size[y], combined == y, f.at[combined] == 0)
-	}}, r.axes, scalarNs)
-	return r
 }

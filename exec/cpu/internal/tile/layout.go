@@ -45,6 +45,7 @@ const (
 type layout struct {
 	digits   [3]axis // of the row, least significant first
 	combined axis    // the column's, or none
+	downward bool    // whether tiles follow each other along y before x
 	extent   point
 	tile     point
 }
@@ -53,7 +54,7 @@ func (l *layout) tiles(a axis) int { return (l.extent[a] + l.tile[a] - 1) / l.ti
 
 // order lists the axes from the innermost loop out.
 func (l *layout) order() [3]axis {
-	if l.combined == y {
+	if l.downward {
 		return [3]axis{y, x, batch}
 	}
 	return [3]axis{x, y, batch}
@@ -67,9 +68,9 @@ func (l *layout) chooseTile(square bool) {
 	width, leastHeight := tileElements, 1
 	switch {
 	case square:
-		width, leastHeight = 64, 32
+		width, leastHeight = 64, 64
 	case l.combined == y:
-		width, leastHeight = 512, 4
+		width, leastHeight = tileElements, 4
 	case l.combined == x && l.extent[x] <= longestHeld:
 		width = longestHeld
 	}
@@ -98,9 +99,12 @@ func (l *layout) substitution(b *index.Builder) *index.Substitution {
 // layouts returns the layouts worth trying, the likeliest first.
 func layouts(n *kernels.Nest) (all []layout) {
 	add := func(combined axis, digits [3]axis, low, middle int) {
-		l := layout{digits: digits, combined: combined, extent: point{1, 1, 1, 1}}
+		l := layout{digits: digits, combined: combined, downward: combined == y, extent: point{1, 1, 1, 1}}
 		l.extent[digits[0]], l.extent[digits[1]], l.extent[digits[2]] = low, middle, n.Rows/low/middle
 		if l.extent[combined] = n.Cols; l.extent[x] > 1 || len(all) == 0 {
+			all = append(all, l)
+		}
+		if l.downward = true; combined == none && l.extent[x] > tileElements && l.extent[y] > 1 {
 			all = append(all, l)
 		}
 	}

@@ -13,13 +13,14 @@ import (
 	"github.com/weft/weft/kernels"
 )
 
-// Kernel is a compiled nest. It may be run concurrently.
-type Kernel struct {
+// kernel is a compiled nest.
+type kernel struct {
 	layout
 	buffers      []kernels.Buffer
 	registers    []*register
 	passes       []pass
-	count        *register // how many columns the rows have, after the first pass; or nil
+	count        *register      // how many columns the rows have, after the first pass; or nil
+	ifEmpty      []func(*frame) // what takes the place of a pass over no columns
 	scratchBytes int
 	ns           float64
 }
@@ -38,6 +39,8 @@ type step struct {
 	dst       *register
 	in        [3]*register
 	aim       *access // a store that the primitive can do itself
+	fetch     *access // one whose next tile the primitive prefetches
+	ns        float64 // for each element
 	run       func(*frame)
 	addresses []*address
 }
@@ -59,7 +62,7 @@ func (s *step) each(visit func(*register)) {
 
 // frame is one thread's state while it runs a kernel.
 type frame struct {
-	kernel   *Kernel
+	kernel   *kernel
 	at, size point // of the tile
 	columns  int
 	views    []vector.Operand // by register
@@ -94,8 +97,8 @@ func Memory(b *exec.Bindings, p plan.Place) []byte {
 	return b.Arena.Host[p.At:]
 }
 
-// Run computes the nest. Threads share out blocks: the tiles that hold the same rows.
-func (k *Kernel) Run(b *exec.Bindings) {
+// run computes the nest. Threads share out blocks: the tiles that hold the same rows.
+func (k *kernel) run(b *exec.Bindings) {
 	blocks := k.tiles(x) * k.tiles(y) * k.tiles(batch) / k.tiles(k.combined)
 	parallel.For(blocks, k.ns, func(first, end int) {
 		f := frames.Get().(*frame)
@@ -106,7 +109,7 @@ func (k *Kernel) Run(b *exec.Bindings) {
 	})
 }
 
-func (f *frame) enter(k *Kernel, b *exec.Bindings) {
+func (f *frame) enter(k *kernel, b *exec.Bindings) {
 	f.scratch = vector.Grown(f.scratch, k.scratchBytes)
 	f.kernel, f.scalars, f.views = k, b.Scalars, slices.Grow(f.views, len(k.registers))[:len(k.registers)]
 	for _, r := range k.registers {
@@ -129,7 +132,8 @@ func (f *frame) leave() {
 
 func (f *frame) runBlocks(first, end int) {
 	k := f.kernel
-	for a, rest := x, first; a < none; a++ {
+	order, rest := k.order(), first
+	for _, a := range order {
 		if a != k.combined {
 			f.at[a], rest = rest%k.tiles(a)*k.tile[a], rest/k.tiles(a)
 		}
@@ -139,7 +143,7 @@ func (f *frame) runBlocks(first, end int) {
 			f.size[a] = min(k.tile[a], k.extent[a]-f.at[a])
 		}
 		f.runBlock()
-		for a := range none {
+		for _, a := range order {
 			if a != k.combined {
 				if f.at[a] += k.tile[a]; f.at[a] < k.extent[a] {
 					break
@@ -154,7 +158,12 @@ func (f *frame) runBlock() {
 	k, a := f.kernel, f.kernel.combined
 	f.columns = k.extent[a]
 	for i := range k.passes {
-		// An empty row still has one tile, for the values that later passes share.
+		if k.passes[i].everyColumn && f.columns == 0 {
+			for _, fill := range k.ifEmpty {
+				fill(f)
+			}
+			continue
+		}
 		for more := true; more; more = k.passes[i].everyColumn && f.at[a] < f.columns {
 			f.size[a] = max(min(k.tile[a], f.columns-f.at[a]), 1)
 			f.runSteps(k.passes[i].steps, f.moved(&f.previous[i]))
@@ -193,6 +202,9 @@ func (f *frame) runSteps(steps []step, moved axes) {
 		default:
 			if s.aim != nil {
 				s.aim.aim(f)
+			}
+			if s.fetch != nil {
+				s.fetch.prefetch(f, f.view(s.dst))
 			}
 			width, height := extentOf(s.shape, &f.size)
 			s.primitive(f.view(s.dst), f.view(s.in[0]), f.view(s.in[1]), f.view(s.in[2]), width, height)

@@ -32,20 +32,28 @@ var avx2 = &Set{
 		{graph.LessEqual, graph.Float32, graph.Bool}:  avx2LessEqualFloat32ToBool,
 		{graph.Equal, graph.Float32, graph.Bool}:      avx2EqualFloat32ToBool,
 		{graph.Cast, graph.Bool, graph.Float32}:       avx2CastBoolToFloat32,
+		{graph.Erf, graph.Float32, graph.Float32}:     avx2ErfFloat32,
+		{graph.Cast, graph.F16, graph.Float32}:        avx2CastF16ToFloat32,
+		{graph.Cast, graph.Float32, graph.F16}:        avx2CastFloat32ToF16,
+		{graph.Cast, graph.BF16, graph.Float32}:       avx2CastBF16ToFloat32,
+		{graph.Cast, graph.Float32, graph.BF16}:       avx2CastFloat32ToBF16,
+		{graph.Cast, graph.Uint32, graph.Float32}:     avx2CastUint32ToFloat32,
+		{graph.Cast, graph.Uint8, graph.Float32}:      avx2CastUint8ToFloat32,
 		{graph.Add, graph.Uint32, graph.Uint32}:       avx2AddUint32,
 		{graph.Sub, graph.Uint32, graph.Uint32}:       avx2SubUint32,
 		{graph.Equal, graph.Uint32, graph.Bool}:       avx2EqualUint32ToBool,
 		{graph.And, graph.Uint32, graph.Uint32}:       avx2AndUint32,
 		{graph.Or, graph.Uint32, graph.Uint32}:        avx2OrUint32,
 		{graph.Xor, graph.Uint32, graph.Uint32}:       avx2XorUint32,
+		{graph.Less, graph.Int32, graph.Bool}:         avx2LessInt32ToBool,
+		{graph.LessEqual, graph.Int32, graph.Bool}:    avx2LessEqualInt32ToBool,
+		{graph.Min, graph.Int32, graph.Int32}:         avx2MinInt32,
+		{graph.Max, graph.Int32, graph.Int32}:         avx2MaxInt32,
 		{graph.Where, graph.Uint32, graph.Uint32}:     avx2WhereUint32,
 		{graph.Cast, graph.Uint32, graph.Uint32}:      avx2CastUint32,
 		{graph.Broadcast, graph.Uint32, graph.Uint32}: avx2BroadcastUint32,
-		{graph.Erf, graph.Float32, graph.Float32}:     avx2ErfFloat32,
-		{graph.Cast, graph.F16, graph.Float32}:        avx2CastF16ToFloat32,
-		{graph.Cast, graph.Float32, graph.F16}:        avx2CastFloat32ToF16,
-		{graph.Cast, graph.BF16, graph.Float32}:       avx2CastBF16ToFloat32,
-		{graph.Cast, graph.Float32, graph.BF16}:       avx2CastFloat32ToBF16,
+		{graph.Shl, graph.Uint32, graph.Uint32}:       avx2ShlUint32,
+		{graph.Shr, graph.Uint32, graph.Uint32}:       avx2ShrUint32,
 		{graph.And, graph.Bool, graph.Bool}:           avx2AndBool,
 		{graph.Or, graph.Bool, graph.Bool}:            avx2OrBool,
 		{graph.Xor, graph.Bool, graph.Bool}:           avx2XorBool,
@@ -74,18 +82,27 @@ var avx2 = &Set{
 		{graph.LessEqual, graph.Float64, graph.Bool}:  avx2LessEqualFloat64ToBool,
 		{graph.Equal, graph.Float64, graph.Bool}:      avx2EqualFloat64ToBool,
 		{graph.Cast, graph.Bool, graph.Float64}:       avx2CastBoolToFloat64,
+		{graph.Cast, graph.Float32, graph.Float64}:    avx2CastFloat32ToFloat64,
+		{graph.Cast, graph.Float64, graph.Float32}:    avx2CastFloat64ToFloat32,
 		{graph.Add, graph.Uint64, graph.Uint64}:       avx2AddUint64,
 		{graph.Sub, graph.Uint64, graph.Uint64}:       avx2SubUint64,
 		{graph.Equal, graph.Uint64, graph.Bool}:       avx2EqualUint64ToBool,
 		{graph.And, graph.Uint64, graph.Uint64}:       avx2AndUint64,
 		{graph.Or, graph.Uint64, graph.Uint64}:        avx2OrUint64,
 		{graph.Xor, graph.Uint64, graph.Uint64}:       avx2XorUint64,
+		{graph.Less, graph.Int64, graph.Bool}:         avx2LessInt64ToBool,
+		{graph.LessEqual, graph.Int64, graph.Bool}:    avx2LessEqualInt64ToBool,
+		{graph.Min, graph.Int64, graph.Int64}:         avx2MinInt64,
+		{graph.Max, graph.Int64, graph.Int64}:         avx2MaxInt64,
 		{graph.Where, graph.Uint64, graph.Uint64}:     avx2WhereUint64,
 		{graph.Cast, graph.Uint64, graph.Uint64}:      avx2CastUint64,
 		{graph.Broadcast, graph.Uint64, graph.Uint64}: avx2BroadcastUint64,
+		{graph.Shl, graph.Uint64, graph.Uint64}:       avx2ShlUint64,
+		{graph.Shr, graph.Uint64, graph.Uint64}:       avx2ShrUint64,
+		{graph.Mul, graph.Uint64, graph.Uint64}:       avx2MulUint64,
 		{graph.Random, graph.Uint64, graph.Uint64}:    avx2RandomUint64,
-		{graph.Cast, graph.Float32, graph.Float64}:    avx2CastFloat32ToFloat64,
-		{graph.Cast, graph.Float64, graph.Float32}:    avx2CastFloat64ToFloat32,
+		{graph.Cast, graph.Uint32, graph.Uint64}:      avx2CastUint32ToUint64,
+		{graph.Cast, graph.Uint64, graph.Uint32}:      avx2CastUint64ToUint32,
 	},
 	folds: map[signature]Func{
 		{graph.Add, graph.Float32, graph.Float32}:    avx2FoldAddFloat32,
@@ -144,20 +161,28 @@ func avx2LessFloat32ToBool(dst, a, b, c *Operand, width, height int)
 func avx2LessEqualFloat32ToBool(dst, a, b, c *Operand, width, height int)
 func avx2EqualFloat32ToBool(dst, a, b, c *Operand, width, height int)
 func avx2CastBoolToFloat32(dst, a, b, c *Operand, width, height int)
+func avx2ErfFloat32(dst, a, b, c *Operand, width, height int)
+func avx2CastF16ToFloat32(dst, a, b, c *Operand, width, height int)
+func avx2CastFloat32ToF16(dst, a, b, c *Operand, width, height int)
+func avx2CastBF16ToFloat32(dst, a, b, c *Operand, width, height int)
+func avx2CastFloat32ToBF16(dst, a, b, c *Operand, width, height int)
+func avx2CastUint32ToFloat32(dst, a, b, c *Operand, width, height int)
+func avx2CastUint8ToFloat32(dst, a, b, c *Operand, width, height int)
 func avx2AddUint32(dst, a, b, c *Operand, width, height int)
 func avx2SubUint32(dst, a, b, c *Operand, width, height int)
 func avx2EqualUint32ToBool(dst, a, b, c *Operand, width, height int)
 func avx2AndUint32(dst, a, b, c *Operand, width, height int)
 func avx2OrUint32(dst, a, b, c *Operand, width, height int)
 func avx2XorUint32(dst, a, b, c *Operand, width, height int)
+func avx2LessInt32ToBool(dst, a, b, c *Operand, width, height int)
+func avx2LessEqualInt32ToBool(dst, a, b, c *Operand, width, height int)
+func avx2MinInt32(dst, a, b, c *Operand, width, height int)
+func avx2MaxInt32(dst, a, b, c *Operand, width, height int)
 func avx2WhereUint32(dst, a, b, c *Operand, width, height int)
 func avx2CastUint32(dst, a, b, c *Operand, width, height int)
 func avx2BroadcastUint32(dst, a, b, c *Operand, width, height int)
-func avx2ErfFloat32(dst, a, b, c *Operand, width, height int)
-func avx2CastF16ToFloat32(dst, a, b, c *Operand, width, height int)
-func avx2CastFloat32ToF16(dst, a, b, c *Operand, width, height int)
-func avx2CastBF16ToFloat32(dst, a, b, c *Operand, width, height int)
-func avx2CastFloat32ToBF16(dst, a, b, c *Operand, width, height int)
+func avx2ShlUint32(dst, a, b, c *Operand, width, height int)
+func avx2ShrUint32(dst, a, b, c *Operand, width, height int)
 func avx2AndBool(dst, a, b, c *Operand, width, height int)
 func avx2OrBool(dst, a, b, c *Operand, width, height int)
 func avx2XorBool(dst, a, b, c *Operand, width, height int)
@@ -196,18 +221,27 @@ func avx2LessFloat64ToBool(dst, a, b, c *Operand, width, height int)
 func avx2LessEqualFloat64ToBool(dst, a, b, c *Operand, width, height int)
 func avx2EqualFloat64ToBool(dst, a, b, c *Operand, width, height int)
 func avx2CastBoolToFloat64(dst, a, b, c *Operand, width, height int)
+func avx2CastFloat32ToFloat64(dst, a, b, c *Operand, width, height int)
+func avx2CastFloat64ToFloat32(dst, a, b, c *Operand, width, height int)
 func avx2AddUint64(dst, a, b, c *Operand, width, height int)
 func avx2SubUint64(dst, a, b, c *Operand, width, height int)
 func avx2EqualUint64ToBool(dst, a, b, c *Operand, width, height int)
 func avx2AndUint64(dst, a, b, c *Operand, width, height int)
 func avx2OrUint64(dst, a, b, c *Operand, width, height int)
 func avx2XorUint64(dst, a, b, c *Operand, width, height int)
+func avx2LessInt64ToBool(dst, a, b, c *Operand, width, height int)
+func avx2LessEqualInt64ToBool(dst, a, b, c *Operand, width, height int)
+func avx2MinInt64(dst, a, b, c *Operand, width, height int)
+func avx2MaxInt64(dst, a, b, c *Operand, width, height int)
 func avx2WhereUint64(dst, a, b, c *Operand, width, height int)
 func avx2CastUint64(dst, a, b, c *Operand, width, height int)
 func avx2BroadcastUint64(dst, a, b, c *Operand, width, height int)
+func avx2ShlUint64(dst, a, b, c *Operand, width, height int)
+func avx2ShrUint64(dst, a, b, c *Operand, width, height int)
+func avx2MulUint64(dst, a, b, c *Operand, width, height int)
 func avx2RandomUint64(dst, a, b, c *Operand, width, height int)
-func avx2CastFloat32ToFloat64(dst, a, b, c *Operand, width, height int)
-func avx2CastFloat64ToFloat32(dst, a, b, c *Operand, width, height int)
+func avx2CastUint32ToUint64(dst, a, b, c *Operand, width, height int)
+func avx2CastUint64ToUint32(dst, a, b, c *Operand, width, height int)
 func avx2FoldAddFloat64(dst, a, b, c *Operand, width, height int)
 func avx2FoldMulFloat64(dst, a, b, c *Operand, width, height int)
 func avx2FoldMaxFloat64(dst, a, b, c *Operand, width, height int)

@@ -32,20 +32,28 @@ var avx512 = &Set{
 		{graph.LessEqual, graph.Float32, graph.Bool}:  avx512LessEqualFloat32ToBool,
 		{graph.Equal, graph.Float32, graph.Bool}:      avx512EqualFloat32ToBool,
 		{graph.Cast, graph.Bool, graph.Float32}:       avx512CastBoolToFloat32,
+		{graph.Erf, graph.Float32, graph.Float32}:     avx512ErfFloat32,
+		{graph.Cast, graph.F16, graph.Float32}:        avx512CastF16ToFloat32,
+		{graph.Cast, graph.Float32, graph.F16}:        avx512CastFloat32ToF16,
+		{graph.Cast, graph.BF16, graph.Float32}:       avx512CastBF16ToFloat32,
+		{graph.Cast, graph.Float32, graph.BF16}:       avx512CastFloat32ToBF16,
+		{graph.Cast, graph.Uint32, graph.Float32}:     avx512CastUint32ToFloat32,
+		{graph.Cast, graph.Uint8, graph.Float32}:      avx512CastUint8ToFloat32,
 		{graph.Add, graph.Uint32, graph.Uint32}:       avx512AddUint32,
 		{graph.Sub, graph.Uint32, graph.Uint32}:       avx512SubUint32,
 		{graph.Equal, graph.Uint32, graph.Bool}:       avx512EqualUint32ToBool,
 		{graph.And, graph.Uint32, graph.Uint32}:       avx512AndUint32,
 		{graph.Or, graph.Uint32, graph.Uint32}:        avx512OrUint32,
 		{graph.Xor, graph.Uint32, graph.Uint32}:       avx512XorUint32,
+		{graph.Less, graph.Int32, graph.Bool}:         avx512LessInt32ToBool,
+		{graph.LessEqual, graph.Int32, graph.Bool}:    avx512LessEqualInt32ToBool,
+		{graph.Min, graph.Int32, graph.Int32}:         avx512MinInt32,
+		{graph.Max, graph.Int32, graph.Int32}:         avx512MaxInt32,
 		{graph.Where, graph.Uint32, graph.Uint32}:     avx512WhereUint32,
 		{graph.Cast, graph.Uint32, graph.Uint32}:      avx512CastUint32,
 		{graph.Broadcast, graph.Uint32, graph.Uint32}: avx512BroadcastUint32,
-		{graph.Erf, graph.Float32, graph.Float32}:     avx512ErfFloat32,
-		{graph.Cast, graph.F16, graph.Float32}:        avx512CastF16ToFloat32,
-		{graph.Cast, graph.Float32, graph.F16}:        avx512CastFloat32ToF16,
-		{graph.Cast, graph.BF16, graph.Float32}:       avx512CastBF16ToFloat32,
-		{graph.Cast, graph.Float32, graph.BF16}:       avx512CastFloat32ToBF16,
+		{graph.Shl, graph.Uint32, graph.Uint32}:       avx512ShlUint32,
+		{graph.Shr, graph.Uint32, graph.Uint32}:       avx512ShrUint32,
 		{graph.And, graph.Bool, graph.Bool}:           avx512AndBool,
 		{graph.Or, graph.Bool, graph.Bool}:            avx512OrBool,
 		{graph.Xor, graph.Bool, graph.Bool}:           avx512XorBool,
@@ -74,18 +82,27 @@ var avx512 = &Set{
 		{graph.LessEqual, graph.Float64, graph.Bool}:  avx512LessEqualFloat64ToBool,
 		{graph.Equal, graph.Float64, graph.Bool}:      avx512EqualFloat64ToBool,
 		{graph.Cast, graph.Bool, graph.Float64}:       avx512CastBoolToFloat64,
+		{graph.Cast, graph.Float32, graph.Float64}:    avx512CastFloat32ToFloat64,
+		{graph.Cast, graph.Float64, graph.Float32}:    avx512CastFloat64ToFloat32,
 		{graph.Add, graph.Uint64, graph.Uint64}:       avx512AddUint64,
 		{graph.Sub, graph.Uint64, graph.Uint64}:       avx512SubUint64,
 		{graph.Equal, graph.Uint64, graph.Bool}:       avx512EqualUint64ToBool,
 		{graph.And, graph.Uint64, graph.Uint64}:       avx512AndUint64,
 		{graph.Or, graph.Uint64, graph.Uint64}:        avx512OrUint64,
 		{graph.Xor, graph.Uint64, graph.Uint64}:       avx512XorUint64,
+		{graph.Less, graph.Int64, graph.Bool}:         avx512LessInt64ToBool,
+		{graph.LessEqual, graph.Int64, graph.Bool}:    avx512LessEqualInt64ToBool,
+		{graph.Min, graph.Int64, graph.Int64}:         avx512MinInt64,
+		{graph.Max, graph.Int64, graph.Int64}:         avx512MaxInt64,
 		{graph.Where, graph.Uint64, graph.Uint64}:     avx512WhereUint64,
 		{graph.Cast, graph.Uint64, graph.Uint64}:      avx512CastUint64,
 		{graph.Broadcast, graph.Uint64, graph.Uint64}: avx512BroadcastUint64,
+		{graph.Shl, graph.Uint64, graph.Uint64}:       avx512ShlUint64,
+		{graph.Shr, graph.Uint64, graph.Uint64}:       avx512ShrUint64,
+		{graph.Mul, graph.Uint64, graph.Uint64}:       avx512MulUint64,
 		{graph.Random, graph.Uint64, graph.Uint64}:    avx512RandomUint64,
-		{graph.Cast, graph.Float32, graph.Float64}:    avx512CastFloat32ToFloat64,
-		{graph.Cast, graph.Float64, graph.Float32}:    avx512CastFloat64ToFloat32,
+		{graph.Cast, graph.Uint32, graph.Uint64}:      avx512CastUint32ToUint64,
+		{graph.Cast, graph.Uint64, graph.Uint32}:      avx512CastUint64ToUint32,
 	},
 	folds: map[signature]Func{
 		{graph.Add, graph.Float32, graph.Float32}:    avx512FoldAddFloat32,
@@ -156,20 +173,28 @@ func avx512LessFloat32ToBool(dst, a, b, c *Operand, width, height int)
 func avx512LessEqualFloat32ToBool(dst, a, b, c *Operand, width, height int)
 func avx512EqualFloat32ToBool(dst, a, b, c *Operand, width, height int)
 func avx512CastBoolToFloat32(dst, a, b, c *Operand, width, height int)
+func avx512ErfFloat32(dst, a, b, c *Operand, width, height int)
+func avx512CastF16ToFloat32(dst, a, b, c *Operand, width, height int)
+func avx512CastFloat32ToF16(dst, a, b, c *Operand, width, height int)
+func avx512CastBF16ToFloat32(dst, a, b, c *Operand, width, height int)
+func avx512CastFloat32ToBF16(dst, a, b, c *Operand, width, height int)
+func avx512CastUint32ToFloat32(dst, a, b, c *Operand, width, height int)
+func avx512CastUint8ToFloat32(dst, a, b, c *Operand, width, height int)
 func avx512AddUint32(dst, a, b, c *Operand, width, height int)
 func avx512SubUint32(dst, a, b, c *Operand, width, height int)
 func avx512EqualUint32ToBool(dst, a, b, c *Operand, width, height int)
 func avx512AndUint32(dst, a, b, c *Operand, width, height int)
 func avx512OrUint32(dst, a, b, c *Operand, width, height int)
 func avx512XorUint32(dst, a, b, c *Operand, width, height int)
+func avx512LessInt32ToBool(dst, a, b, c *Operand, width, height int)
+func avx512LessEqualInt32ToBool(dst, a, b, c *Operand, width, height int)
+func avx512MinInt32(dst, a, b, c *Operand, width, height int)
+func avx512MaxInt32(dst, a, b, c *Operand, width, height int)
 func avx512WhereUint32(dst, a, b, c *Operand, width, height int)
 func avx512CastUint32(dst, a, b, c *Operand, width, height int)
 func avx512BroadcastUint32(dst, a, b, c *Operand, width, height int)
-func avx512ErfFloat32(dst, a, b, c *Operand, width, height int)
-func avx512CastF16ToFloat32(dst, a, b, c *Operand, width, height int)
-func avx512CastFloat32ToF16(dst, a, b, c *Operand, width, height int)
-func avx512CastBF16ToFloat32(dst, a, b, c *Operand, width, height int)
-func avx512CastFloat32ToBF16(dst, a, b, c *Operand, width, height int)
+func avx512ShlUint32(dst, a, b, c *Operand, width, height int)
+func avx512ShrUint32(dst, a, b, c *Operand, width, height int)
 func avx512AndBool(dst, a, b, c *Operand, width, height int)
 func avx512OrBool(dst, a, b, c *Operand, width, height int)
 func avx512XorBool(dst, a, b, c *Operand, width, height int)
@@ -216,18 +241,27 @@ func avx512LessFloat64ToBool(dst, a, b, c *Operand, width, height int)
 func avx512LessEqualFloat64ToBool(dst, a, b, c *Operand, width, height int)
 func avx512EqualFloat64ToBool(dst, a, b, c *Operand, width, height int)
 func avx512CastBoolToFloat64(dst, a, b, c *Operand, width, height int)
+func avx512CastFloat32ToFloat64(dst, a, b, c *Operand, width, height int)
+func avx512CastFloat64ToFloat32(dst, a, b, c *Operand, width, height int)
 func avx512AddUint64(dst, a, b, c *Operand, width, height int)
 func avx512SubUint64(dst, a, b, c *Operand, width, height int)
 func avx512EqualUint64ToBool(dst, a, b, c *Operand, width, height int)
 func avx512AndUint64(dst, a, b, c *Operand, width, height int)
 func avx512OrUint64(dst, a, b, c *Operand, width, height int)
 func avx512XorUint64(dst, a, b, c *Operand, width, height int)
+func avx512LessInt64ToBool(dst, a, b, c *Operand, width, height int)
+func avx512LessEqualInt64ToBool(dst, a, b, c *Operand, width, height int)
+func avx512MinInt64(dst, a, b, c *Operand, width, height int)
+func avx512MaxInt64(dst, a, b, c *Operand, width, height int)
 func avx512WhereUint64(dst, a, b, c *Operand, width, height int)
 func avx512CastUint64(dst, a, b, c *Operand, width, height int)
 func avx512BroadcastUint64(dst, a, b, c *Operand, width, height int)
+func avx512ShlUint64(dst, a, b, c *Operand, width, height int)
+func avx512ShrUint64(dst, a, b, c *Operand, width, height int)
+func avx512MulUint64(dst, a, b, c *Operand, width, height int)
 func avx512RandomUint64(dst, a, b, c *Operand, width, height int)
-func avx512CastFloat32ToFloat64(dst, a, b, c *Operand, width, height int)
-func avx512CastFloat64ToFloat32(dst, a, b, c *Operand, width, height int)
+func avx512CastUint32ToUint64(dst, a, b, c *Operand, width, height int)
+func avx512CastUint64ToUint32(dst, a, b, c *Operand, width, height int)
 func avx512FoldAddFloat64(dst, a, b, c *Operand, width, height int)
 func avx512FoldMulFloat64(dst, a, b, c *Operand, width, height int)
 func avx512FoldMaxFloat64(dst, a, b, c *Operand, width, height int)

@@ -35,33 +35,27 @@ func accumulate[T number](op graph.Op, totals, terms []T) {
 	}
 }
 
-// ScanFunc writes a tile's running results, along its lines or else down them. carry has
-// eight bytes for each result, which it continues from unless the tile is the first.
-type ScanFunc func(dst, a, carry *Operand, width, height int, down, first bool)
+// Scan returns the Func that writes running results along each line of a, with Add or Mul. They go on
+// from the elements of b's first line, if there is a b, and end in those of c's. It rounds no width up.
+func Scan(op graph.Op, d graph.DType) Func { return portable[d].scan(op) }
 
-// Scan returns the ScanFunc for Add or Mul. Floats are carried in float64.
-func Scan(op graph.Op, d graph.DType) ScanFunc { return portable[d].scan(op) }
-
-func scan[T, Wide number](op graph.Op) ScanFunc {
-	return func(dst, a, carry *Operand, width, height int, down, first bool) {
-		totals, step := Line[Wide](carry, 0, 0, width), 1
-		if !down {
-			totals, step = Line[Wide](carry, 0, 0, height), 0
-		}
+func scan[T number](op graph.Op) Func {
+	return func(dst, a, b, c *Operand, width, height int) {
 		for y := range height {
-			out := Line[T](dst, y, 0, width)
-			for x, term := range Line[T](a, y, 0, width) {
-				total := &totals[step*x+(1-step)*y]
-				switch {
-				case first && step*y+(1-step)*x == 0:
-					*total = Wide(term)
-				case op == graph.Add:
-					*total += Wide(term)
-				default:
-					*total *= Wide(term)
-				}
-				out[x] = T(*total)
+			out, terms := Line[T](dst, y, 0, width), Line[T](a, y, 0, width)
+			if out[0] = terms[0]; b != nil {
+				accumulate(op, out, Line[T](b, 0, y, 1))
 			}
+			total := out[0]
+			for x := 1; x < len(terms); x++ {
+				if op == graph.Add {
+					total += terms[x]
+				} else {
+					total *= terms[x]
+				}
+				out[x] = total
+			}
+			Line[T](c, 0, y, 1)[0] = total
 		}
 	}
 }

@@ -32,20 +32,26 @@ var neon = &Set{
 		{graph.LessEqual, graph.Float32, graph.Bool}:  neonLessEqualFloat32ToBool,
 		{graph.Equal, graph.Float32, graph.Bool}:      neonEqualFloat32ToBool,
 		{graph.Cast, graph.Bool, graph.Float32}:       neonCastBoolToFloat32,
+		{graph.Erf, graph.Float32, graph.Float32}:     neonErfFloat32,
+		{graph.Cast, graph.F16, graph.Float32}:        neonCastF16ToFloat32,
+		{graph.Cast, graph.Float32, graph.F16}:        neonCastFloat32ToF16,
+		{graph.Cast, graph.BF16, graph.Float32}:       neonCastBF16ToFloat32,
+		{graph.Cast, graph.Float32, graph.BF16}:       neonCastFloat32ToBF16,
+		{graph.Cast, graph.Uint32, graph.Float32}:     neonCastUint32ToFloat32,
+		{graph.Cast, graph.Uint8, graph.Float32}:      neonCastUint8ToFloat32,
 		{graph.Add, graph.Uint32, graph.Uint32}:       neonAddUint32,
 		{graph.Sub, graph.Uint32, graph.Uint32}:       neonSubUint32,
 		{graph.Equal, graph.Uint32, graph.Bool}:       neonEqualUint32ToBool,
 		{graph.And, graph.Uint32, graph.Uint32}:       neonAndUint32,
 		{graph.Or, graph.Uint32, graph.Uint32}:        neonOrUint32,
 		{graph.Xor, graph.Uint32, graph.Uint32}:       neonXorUint32,
+		{graph.Less, graph.Int32, graph.Bool}:         neonLessInt32ToBool,
+		{graph.LessEqual, graph.Int32, graph.Bool}:    neonLessEqualInt32ToBool,
+		{graph.Min, graph.Int32, graph.Int32}:         neonMinInt32,
+		{graph.Max, graph.Int32, graph.Int32}:         neonMaxInt32,
 		{graph.Where, graph.Uint32, graph.Uint32}:     neonWhereUint32,
 		{graph.Cast, graph.Uint32, graph.Uint32}:      neonCastUint32,
 		{graph.Broadcast, graph.Uint32, graph.Uint32}: neonBroadcastUint32,
-		{graph.Erf, graph.Float32, graph.Float32}:     neonErfFloat32,
-		{graph.Cast, graph.F16, graph.Float32}:        neonCastF16ToFloat32,
-		{graph.Cast, graph.Float32, graph.F16}:        neonCastFloat32ToF16,
-		{graph.Cast, graph.BF16, graph.Float32}:       neonCastBF16ToFloat32,
-		{graph.Cast, graph.Float32, graph.BF16}:       neonCastFloat32ToBF16,
 		{graph.And, graph.Bool, graph.Bool}:           neonAndBool,
 		{graph.Or, graph.Bool, graph.Bool}:            neonOrBool,
 		{graph.Xor, graph.Bool, graph.Bool}:           neonXorBool,
@@ -74,17 +80,23 @@ var neon = &Set{
 		{graph.LessEqual, graph.Float64, graph.Bool}:  neonLessEqualFloat64ToBool,
 		{graph.Equal, graph.Float64, graph.Bool}:      neonEqualFloat64ToBool,
 		{graph.Cast, graph.Bool, graph.Float64}:       neonCastBoolToFloat64,
+		{graph.Cast, graph.Float32, graph.Float64}:    neonCastFloat32ToFloat64,
+		{graph.Cast, graph.Float64, graph.Float32}:    neonCastFloat64ToFloat32,
 		{graph.Add, graph.Uint64, graph.Uint64}:       neonAddUint64,
 		{graph.Sub, graph.Uint64, graph.Uint64}:       neonSubUint64,
 		{graph.Equal, graph.Uint64, graph.Bool}:       neonEqualUint64ToBool,
 		{graph.And, graph.Uint64, graph.Uint64}:       neonAndUint64,
 		{graph.Or, graph.Uint64, graph.Uint64}:        neonOrUint64,
 		{graph.Xor, graph.Uint64, graph.Uint64}:       neonXorUint64,
+		{graph.Less, graph.Int64, graph.Bool}:         neonLessInt64ToBool,
+		{graph.LessEqual, graph.Int64, graph.Bool}:    neonLessEqualInt64ToBool,
+		{graph.Min, graph.Int64, graph.Int64}:         neonMinInt64,
+		{graph.Max, graph.Int64, graph.Int64}:         neonMaxInt64,
 		{graph.Where, graph.Uint64, graph.Uint64}:     neonWhereUint64,
 		{graph.Cast, graph.Uint64, graph.Uint64}:      neonCastUint64,
 		{graph.Broadcast, graph.Uint64, graph.Uint64}: neonBroadcastUint64,
-		{graph.Cast, graph.Float32, graph.Float64}:    neonCastFloat32ToFloat64,
-		{graph.Cast, graph.Float64, graph.Float32}:    neonCastFloat64ToFloat32,
+		{graph.Cast, graph.Uint32, graph.Uint64}:      neonCastUint32ToUint64,
+		{graph.Cast, graph.Uint64, graph.Uint32}:      neonCastUint64ToUint32,
 	},
 	folds: map[signature]Func{
 		{graph.Add, graph.Float32, graph.Float32}:    neonFoldAddFloat32,
@@ -143,20 +155,26 @@ func neonLessFloat32ToBool(dst, a, b, c *Operand, width, height int)
 func neonLessEqualFloat32ToBool(dst, a, b, c *Operand, width, height int)
 func neonEqualFloat32ToBool(dst, a, b, c *Operand, width, height int)
 func neonCastBoolToFloat32(dst, a, b, c *Operand, width, height int)
+func neonErfFloat32(dst, a, b, c *Operand, width, height int)
+func neonCastF16ToFloat32(dst, a, b, c *Operand, width, height int)
+func neonCastFloat32ToF16(dst, a, b, c *Operand, width, height int)
+func neonCastBF16ToFloat32(dst, a, b, c *Operand, width, height int)
+func neonCastFloat32ToBF16(dst, a, b, c *Operand, width, height int)
+func neonCastUint32ToFloat32(dst, a, b, c *Operand, width, height int)
+func neonCastUint8ToFloat32(dst, a, b, c *Operand, width, height int)
 func neonAddUint32(dst, a, b, c *Operand, width, height int)
 func neonSubUint32(dst, a, b, c *Operand, width, height int)
 func neonEqualUint32ToBool(dst, a, b, c *Operand, width, height int)
 func neonAndUint32(dst, a, b, c *Operand, width, height int)
 func neonOrUint32(dst, a, b, c *Operand, width, height int)
 func neonXorUint32(dst, a, b, c *Operand, width, height int)
+func neonLessInt32ToBool(dst, a, b, c *Operand, width, height int)
+func neonLessEqualInt32ToBool(dst, a, b, c *Operand, width, height int)
+func neonMinInt32(dst, a, b, c *Operand, width, height int)
+func neonMaxInt32(dst, a, b, c *Operand, width, height int)
 func neonWhereUint32(dst, a, b, c *Operand, width, height int)
 func neonCastUint32(dst, a, b, c *Operand, width, height int)
 func neonBroadcastUint32(dst, a, b, c *Operand, width, height int)
-func neonErfFloat32(dst, a, b, c *Operand, width, height int)
-func neonCastF16ToFloat32(dst, a, b, c *Operand, width, height int)
-func neonCastFloat32ToF16(dst, a, b, c *Operand, width, height int)
-func neonCastBF16ToFloat32(dst, a, b, c *Operand, width, height int)
-func neonCastFloat32ToBF16(dst, a, b, c *Operand, width, height int)
 func neonAndBool(dst, a, b, c *Operand, width, height int)
 func neonOrBool(dst, a, b, c *Operand, width, height int)
 func neonXorBool(dst, a, b, c *Operand, width, height int)
@@ -195,17 +213,23 @@ func neonLessFloat64ToBool(dst, a, b, c *Operand, width, height int)
 func neonLessEqualFloat64ToBool(dst, a, b, c *Operand, width, height int)
 func neonEqualFloat64ToBool(dst, a, b, c *Operand, width, height int)
 func neonCastBoolToFloat64(dst, a, b, c *Operand, width, height int)
+func neonCastFloat32ToFloat64(dst, a, b, c *Operand, width, height int)
+func neonCastFloat64ToFloat32(dst, a, b, c *Operand, width, height int)
 func neonAddUint64(dst, a, b, c *Operand, width, height int)
 func neonSubUint64(dst, a, b, c *Operand, width, height int)
 func neonEqualUint64ToBool(dst, a, b, c *Operand, width, height int)
 func neonAndUint64(dst, a, b, c *Operand, width, height int)
 func neonOrUint64(dst, a, b, c *Operand, width, height int)
 func neonXorUint64(dst, a, b, c *Operand, width, height int)
+func neonLessInt64ToBool(dst, a, b, c *Operand, width, height int)
+func neonLessEqualInt64ToBool(dst, a, b, c *Operand, width, height int)
+func neonMinInt64(dst, a, b, c *Operand, width, height int)
+func neonMaxInt64(dst, a, b, c *Operand, width, height int)
 func neonWhereUint64(dst, a, b, c *Operand, width, height int)
 func neonCastUint64(dst, a, b, c *Operand, width, height int)
 func neonBroadcastUint64(dst, a, b, c *Operand, width, height int)
-func neonCastFloat32ToFloat64(dst, a, b, c *Operand, width, height int)
-func neonCastFloat64ToFloat32(dst, a, b, c *Operand, width, height int)
+func neonCastUint32ToUint64(dst, a, b, c *Operand, width, height int)
+func neonCastUint64ToUint32(dst, a, b, c *Operand, width, height int)
 func neonFoldAddFloat64(dst, a, b, c *Operand, width, height int)
 func neonFoldMulFloat64(dst, a, b, c *Operand, width, height int)
 func neonFoldMaxFloat64(dst, a, b, c *Operand, width, height int)

@@ -10,6 +10,8 @@ TEXT ·neonNegFloat32(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -30,6 +32,8 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00021 // ldr [1 1]
 	WORD $0x6e201c21 // eor [1 1 0]
 	WORD $0x3d800001 // str [1 0]
@@ -74,6 +78,8 @@ TEXT ·neonAbsFloat32(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -94,6 +100,8 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00021 // ldr [1 1]
 	WORD $0x4e201c21 // and [1 1 0]
 	WORD $0x3d800001 // str [1 0]
@@ -138,6 +146,8 @@ TEXT ·neonReluFloat32(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -158,6 +168,8 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00021 // ldr [1 1]
 	WORD $0x4e21f401 // fmax [1 0 1]
 	WORD $0x4e20d421 // fadd [1 1 0]
@@ -203,6 +215,8 @@ TEXT ·neonFloorFloat32(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -223,6 +237,8 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x4e219800 // frintm [0 0]
 	WORD $0x3d800000 // str [0 0]
@@ -263,6 +279,8 @@ TEXT ·neonRoundFloat32(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -283,6 +301,8 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x4e218800 // frintn [0 0]
 	WORD $0x3d800000 // str [0 0]
@@ -323,6 +343,8 @@ TEXT ·neonSqrtFloat32(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -343,6 +365,8 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x6ea1f800 // fsqrt [0 0]
 	WORD $0x3d800000 // str [0 0]
@@ -387,6 +411,8 @@ TEXT ·neonRsqrtFloat32(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -407,6 +433,8 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00021 // ldr [1 1]
 	WORD $0x6ea1f821 // fsqrt [1 1]
 	WORD $0x6e21fc01 // fdiv [1 0 1]
@@ -489,6 +517,8 @@ TEXT ·neonExpFloat32(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $16, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -509,6 +539,8 @@ loop1:
 	CMP $1, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc0002c // ldr [12 1]
 	WORD $0x4eacf4ec // fmin [12 7 12]
 	WORD $0x4e2cf4cc // fmax [12 6 12]
@@ -595,6 +627,8 @@ TEXT ·neonExpm1Float32(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $16, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -615,6 +649,8 @@ loop1:
 	CMP $1, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc0002d // ldr [13 1]
 	WORD $0x4eadf48e // fmin [14 4 13]
 	WORD $0x4e2ef46e // fmax [14 3 14]
@@ -700,6 +736,8 @@ TEXT ·neonTanhFloat32(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $16, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -720,6 +758,8 @@ loop1:
 	CMP $1, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc0002e // ldr [14 1]
 	WORD $0x4e221dcf // and [15 14 2]
 	WORD $0x4eaff42f // fmin [15 1 15]
@@ -824,6 +864,8 @@ TEXT ·neonLogFloat32(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $16, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -844,6 +886,8 @@ loop1:
 	CMP $1, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00034 // ldr [20 1]
 	WORD $0x6eb4e495 // fcmgt [21 4 20]
 	WORD $0x6e25de96 // fmul [22 20 5]
@@ -954,6 +998,8 @@ TEXT ·neonLog1pFloat32(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $16, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -974,6 +1020,8 @@ loop1:
 	CMP $1, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00034 // ldr [20 1]
 	WORD $0x4e20d695 // fadd [21 20 0]
 	WORD $0x6eb5e4b6 // fcmgt [22 5 21]
@@ -1085,6 +1133,8 @@ TEXT ·neonSinFloat32(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $16, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -1105,6 +1155,8 @@ loop1:
 	CMP $1, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00032 // ldr [18 1]
 	WORD $0x4ea31c73 // mov [19 3 3]
 	WORD $0x4e24ce53 // fmla [19 18 4]
@@ -1211,6 +1263,8 @@ TEXT ·neonCosFloat32(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $16, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -1231,6 +1285,8 @@ loop1:
 	CMP $1, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00032 // ldr [18 1]
 	WORD $0x4ea21c53 // mov [19 2 2]
 	WORD $0x4e23ce53 // fmla [19 18 3]
@@ -1283,6 +1339,8 @@ TEXT ·neonAddFloat32(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -1309,6 +1367,8 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x3dc00041 // ldr [1 2]
 	WORD $0x4e21d400 // fadd [0 0 1]
@@ -1359,6 +1419,8 @@ TEXT ·neonSubFloat32(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -1385,6 +1447,8 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x3dc00041 // ldr [1 2]
 	WORD $0x4ea1d400 // fsub [0 0 1]
@@ -1435,6 +1499,8 @@ TEXT ·neonMulFloat32(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -1461,6 +1527,8 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x3dc00041 // ldr [1 2]
 	WORD $0x6e21dc00 // fmul [0 0 1]
@@ -1511,6 +1579,8 @@ TEXT ·neonDivFloat32(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -1537,6 +1607,8 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x3dc00041 // ldr [1 2]
 	WORD $0x6e21fc00 // fdiv [0 0 1]
@@ -1587,6 +1659,8 @@ TEXT ·neonMaxFloat32(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -1613,6 +1687,8 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x3dc00041 // ldr [1 2]
 	WORD $0x4e21f400 // fmax [0 0 1]
@@ -1663,6 +1739,8 @@ TEXT ·neonMinFloat32(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -1689,6 +1767,8 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x3dc00041 // ldr [1 2]
 	WORD $0x4ea1f400 // fmin [0 0 1]
@@ -1742,6 +1822,8 @@ TEXT ·neonMulAddFloat32(SB), NOSPLIT, $0-48
 	MOVD c+24(FP), R10
 	MOVD 16(R10), R10
 	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -1774,6 +1856,8 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00060 // ldr [0 3]
 	WORD $0x3dc00021 // ldr [1 1]
 	WORD $0x3dc00042 // ldr [2 2]
@@ -1838,6 +1922,8 @@ TEXT ·neonLessFloat32ToBool(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -1864,6 +1950,8 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00022 // ldr [2 1]
 	WORD $0x3dc00043 // ldr [3 2]
 	WORD $0x6ea2e462 // fcmgt [2 3 2]
@@ -1936,6 +2024,8 @@ TEXT ·neonLessEqualFloat32ToBool(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -1962,6 +2052,8 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00022 // ldr [2 1]
 	WORD $0x3dc00043 // ldr [3 2]
 	WORD $0x6e22e462 // fcmge [2 3 2]
@@ -2034,6 +2126,8 @@ TEXT ·neonEqualFloat32ToBool(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -2060,6 +2154,8 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00022 // ldr [2 1]
 	WORD $0x3dc00043 // ldr [3 2]
 	WORD $0x4e23e442 // fcmeq [2 2 3]
@@ -2129,6 +2225,8 @@ TEXT ·neonCastBoolToFloat32(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $16, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -2149,6 +2247,8 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0xbd400022 // ldr [2 1]
 	WORD $0x2f08a442 // uxtl [2 2]
 	WORD $0x2f10a442 // uxtl [2 2]
@@ -2190,705 +2290,6 @@ loop5:
 	WORD $0x3d800002 // str [2 0]
 	ADD $16, R0
 	ADD $4, R1
-	ADD $-4, R13
-	CMP $1, R13
-	BGE loop5
-end6:
-	ADD $-1, R11
-	CMP $1, R11
-	BGE loop1
-end2:
-	RET
-
-TEXT ·neonAddUint32(SB), NOSPLIT, $0-48
-	MOVD a+8(FP), R8
-	MOVD 16(R8), R8
-	AND $64, R8
-	MOVD b+16(FP), R9
-	MOVD 16(R9), R9
-	AND $64, R9
-	MOVD dst+0(FP), R4
-	MOVD 0(R4), R4
-	MOVD a+8(FP), R5
-	MOVD 0(R5), R5
-	MOVD b+16(FP), R6
-	MOVD 0(R6), R6
-	MOVD height+40(FP), R11
-	CMP $1, R11
-	BLT end2
-loop1:
-	MOVD R4, R0
-	MOVD dst+0(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R4
-	MOVD R5, R1
-	MOVD a+8(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R5
-	MOVD R6, R2
-	MOVD b+16(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R6
-	MOVD width+32(FP), R13
-	CMP $13, R13
-	BLT end4
-loop3:
-	WORD $0x3dc00020 // ldr [0 1]
-	WORD $0x3dc00041 // ldr [1 2]
-	WORD $0x4ea18400 // add [0 0 1]
-	WORD $0x3d800000 // str [0 0]
-	WORD $0x3dc00420 // ldr [0 1]
-	WORD $0x3dc00441 // ldr [1 2]
-	WORD $0x4ea18400 // add [0 0 1]
-	WORD $0x3d800400 // str [0 0]
-	WORD $0x3dc00820 // ldr [0 1]
-	WORD $0x3dc00841 // ldr [1 2]
-	WORD $0x4ea18400 // add [0 0 1]
-	WORD $0x3d800800 // str [0 0]
-	WORD $0x3dc00c20 // ldr [0 1]
-	WORD $0x3dc00c41 // ldr [1 2]
-	WORD $0x4ea18400 // add [0 0 1]
-	WORD $0x3d800c00 // str [0 0]
-	ADD $64, R0
-	ADD R8, R1
-	ADD R9, R2
-	ADD $-16, R13
-	CMP $13, R13
-	BGE loop3
-end4:
-	CMP $1, R13
-	BLT end6
-loop5:
-	WORD $0x3dc00020 // ldr [0 1]
-	WORD $0x3dc00041 // ldr [1 2]
-	WORD $0x4ea18400 // add [0 0 1]
-	WORD $0x3d800000 // str [0 0]
-	ADD $16, R0
-	ADD $16, R1
-	ADD $16, R2
-	ADD $-4, R13
-	CMP $1, R13
-	BGE loop5
-end6:
-	ADD $-1, R11
-	CMP $1, R11
-	BGE loop1
-end2:
-	RET
-
-TEXT ·neonSubUint32(SB), NOSPLIT, $0-48
-	MOVD a+8(FP), R8
-	MOVD 16(R8), R8
-	AND $64, R8
-	MOVD b+16(FP), R9
-	MOVD 16(R9), R9
-	AND $64, R9
-	MOVD dst+0(FP), R4
-	MOVD 0(R4), R4
-	MOVD a+8(FP), R5
-	MOVD 0(R5), R5
-	MOVD b+16(FP), R6
-	MOVD 0(R6), R6
-	MOVD height+40(FP), R11
-	CMP $1, R11
-	BLT end2
-loop1:
-	MOVD R4, R0
-	MOVD dst+0(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R4
-	MOVD R5, R1
-	MOVD a+8(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R5
-	MOVD R6, R2
-	MOVD b+16(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R6
-	MOVD width+32(FP), R13
-	CMP $13, R13
-	BLT end4
-loop3:
-	WORD $0x3dc00020 // ldr [0 1]
-	WORD $0x3dc00041 // ldr [1 2]
-	WORD $0x6ea18400 // sub [0 0 1]
-	WORD $0x3d800000 // str [0 0]
-	WORD $0x3dc00420 // ldr [0 1]
-	WORD $0x3dc00441 // ldr [1 2]
-	WORD $0x6ea18400 // sub [0 0 1]
-	WORD $0x3d800400 // str [0 0]
-	WORD $0x3dc00820 // ldr [0 1]
-	WORD $0x3dc00841 // ldr [1 2]
-	WORD $0x6ea18400 // sub [0 0 1]
-	WORD $0x3d800800 // str [0 0]
-	WORD $0x3dc00c20 // ldr [0 1]
-	WORD $0x3dc00c41 // ldr [1 2]
-	WORD $0x6ea18400 // sub [0 0 1]
-	WORD $0x3d800c00 // str [0 0]
-	ADD $64, R0
-	ADD R8, R1
-	ADD R9, R2
-	ADD $-16, R13
-	CMP $13, R13
-	BGE loop3
-end4:
-	CMP $1, R13
-	BLT end6
-loop5:
-	WORD $0x3dc00020 // ldr [0 1]
-	WORD $0x3dc00041 // ldr [1 2]
-	WORD $0x6ea18400 // sub [0 0 1]
-	WORD $0x3d800000 // str [0 0]
-	ADD $16, R0
-	ADD $16, R1
-	ADD $16, R2
-	ADD $-4, R13
-	CMP $1, R13
-	BGE loop5
-end6:
-	ADD $-1, R11
-	CMP $1, R11
-	BGE loop1
-end2:
-	RET
-
-DATA neonEqualUint32ToBoolConstants<>+0(SB)/4, $0x1
-DATA neonEqualUint32ToBoolConstants<>+4(SB)/4, $0x0
-GLOBL neonEqualUint32ToBoolConstants<>(SB), RODATA|NOPTR, $8
-TEXT ·neonEqualUint32ToBool(SB), NOSPLIT, $0-48
-	MOVD $neonEqualUint32ToBoolConstants<>(SB), R12
-	WORD $0x4d40c980 // ld1r [0 12]
-	ADD $4, R12, R14
-	WORD $0x4d40c9c1 // ld1r [1 14]
-	MOVD a+8(FP), R8
-	MOVD 16(R8), R8
-	AND $64, R8
-	MOVD b+16(FP), R9
-	MOVD 16(R9), R9
-	AND $64, R9
-	MOVD dst+0(FP), R4
-	MOVD 0(R4), R4
-	MOVD a+8(FP), R5
-	MOVD 0(R5), R5
-	MOVD b+16(FP), R6
-	MOVD 0(R6), R6
-	MOVD height+40(FP), R11
-	CMP $1, R11
-	BLT end2
-loop1:
-	MOVD R4, R0
-	MOVD dst+0(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R4
-	MOVD R5, R1
-	MOVD a+8(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R5
-	MOVD R6, R2
-	MOVD b+16(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R6
-	MOVD width+32(FP), R13
-	CMP $13, R13
-	BLT end4
-loop3:
-	WORD $0x3dc00022 // ldr [2 1]
-	WORD $0x3dc00043 // ldr [3 2]
-	WORD $0x6ea38c42 // cmeq [2 2 3]
-	WORD $0x6e611c02 // bsl [2 0 1]
-	WORD $0x0e61285f // xtn [31 2]
-	WORD $0x0e212bff // xtn [31 31]
-	WORD $0xbd00001f // str [31 0]
-	WORD $0x3dc00422 // ldr [2 1]
-	WORD $0x3dc00443 // ldr [3 2]
-	WORD $0x6ea38c42 // cmeq [2 2 3]
-	WORD $0x6e611c02 // bsl [2 0 1]
-	WORD $0x0e61285f // xtn [31 2]
-	WORD $0x0e212bff // xtn [31 31]
-	WORD $0xbd00041f // str [31 0]
-	WORD $0x3dc00822 // ldr [2 1]
-	WORD $0x3dc00843 // ldr [3 2]
-	WORD $0x6ea38c42 // cmeq [2 2 3]
-	WORD $0x6e611c02 // bsl [2 0 1]
-	WORD $0x0e61285f // xtn [31 2]
-	WORD $0x0e212bff // xtn [31 31]
-	WORD $0xbd00081f // str [31 0]
-	WORD $0x3dc00c22 // ldr [2 1]
-	WORD $0x3dc00c43 // ldr [3 2]
-	WORD $0x6ea38c42 // cmeq [2 2 3]
-	WORD $0x6e611c02 // bsl [2 0 1]
-	WORD $0x0e61285f // xtn [31 2]
-	WORD $0x0e212bff // xtn [31 31]
-	WORD $0xbd000c1f // str [31 0]
-	ADD $16, R0
-	ADD R8, R1
-	ADD R9, R2
-	ADD $-16, R13
-	CMP $13, R13
-	BGE loop3
-end4:
-	CMP $1, R13
-	BLT end6
-loop5:
-	WORD $0x3dc00022 // ldr [2 1]
-	WORD $0x3dc00043 // ldr [3 2]
-	WORD $0x6ea38c42 // cmeq [2 2 3]
-	WORD $0x6e611c02 // bsl [2 0 1]
-	WORD $0x0e61285f // xtn [31 2]
-	WORD $0x0e212bff // xtn [31 31]
-	WORD $0xbd00001f // str [31 0]
-	ADD $4, R0
-	ADD $16, R1
-	ADD $16, R2
-	ADD $-4, R13
-	CMP $1, R13
-	BGE loop5
-end6:
-	ADD $-1, R11
-	CMP $1, R11
-	BGE loop1
-end2:
-	RET
-
-TEXT ·neonAndUint32(SB), NOSPLIT, $0-48
-	MOVD a+8(FP), R8
-	MOVD 16(R8), R8
-	AND $64, R8
-	MOVD b+16(FP), R9
-	MOVD 16(R9), R9
-	AND $64, R9
-	MOVD dst+0(FP), R4
-	MOVD 0(R4), R4
-	MOVD a+8(FP), R5
-	MOVD 0(R5), R5
-	MOVD b+16(FP), R6
-	MOVD 0(R6), R6
-	MOVD height+40(FP), R11
-	CMP $1, R11
-	BLT end2
-loop1:
-	MOVD R4, R0
-	MOVD dst+0(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R4
-	MOVD R5, R1
-	MOVD a+8(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R5
-	MOVD R6, R2
-	MOVD b+16(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R6
-	MOVD width+32(FP), R13
-	CMP $13, R13
-	BLT end4
-loop3:
-	WORD $0x3dc00020 // ldr [0 1]
-	WORD $0x3dc00041 // ldr [1 2]
-	WORD $0x4e211c00 // and [0 0 1]
-	WORD $0x3d800000 // str [0 0]
-	WORD $0x3dc00420 // ldr [0 1]
-	WORD $0x3dc00441 // ldr [1 2]
-	WORD $0x4e211c00 // and [0 0 1]
-	WORD $0x3d800400 // str [0 0]
-	WORD $0x3dc00820 // ldr [0 1]
-	WORD $0x3dc00841 // ldr [1 2]
-	WORD $0x4e211c00 // and [0 0 1]
-	WORD $0x3d800800 // str [0 0]
-	WORD $0x3dc00c20 // ldr [0 1]
-	WORD $0x3dc00c41 // ldr [1 2]
-	WORD $0x4e211c00 // and [0 0 1]
-	WORD $0x3d800c00 // str [0 0]
-	ADD $64, R0
-	ADD R8, R1
-	ADD R9, R2
-	ADD $-16, R13
-	CMP $13, R13
-	BGE loop3
-end4:
-	CMP $1, R13
-	BLT end6
-loop5:
-	WORD $0x3dc00020 // ldr [0 1]
-	WORD $0x3dc00041 // ldr [1 2]
-	WORD $0x4e211c00 // and [0 0 1]
-	WORD $0x3d800000 // str [0 0]
-	ADD $16, R0
-	ADD $16, R1
-	ADD $16, R2
-	ADD $-4, R13
-	CMP $1, R13
-	BGE loop5
-end6:
-	ADD $-1, R11
-	CMP $1, R11
-	BGE loop1
-end2:
-	RET
-
-TEXT ·neonOrUint32(SB), NOSPLIT, $0-48
-	MOVD a+8(FP), R8
-	MOVD 16(R8), R8
-	AND $64, R8
-	MOVD b+16(FP), R9
-	MOVD 16(R9), R9
-	AND $64, R9
-	MOVD dst+0(FP), R4
-	MOVD 0(R4), R4
-	MOVD a+8(FP), R5
-	MOVD 0(R5), R5
-	MOVD b+16(FP), R6
-	MOVD 0(R6), R6
-	MOVD height+40(FP), R11
-	CMP $1, R11
-	BLT end2
-loop1:
-	MOVD R4, R0
-	MOVD dst+0(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R4
-	MOVD R5, R1
-	MOVD a+8(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R5
-	MOVD R6, R2
-	MOVD b+16(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R6
-	MOVD width+32(FP), R13
-	CMP $13, R13
-	BLT end4
-loop3:
-	WORD $0x3dc00020 // ldr [0 1]
-	WORD $0x3dc00041 // ldr [1 2]
-	WORD $0x4ea11c00 // orr [0 0 1]
-	WORD $0x3d800000 // str [0 0]
-	WORD $0x3dc00420 // ldr [0 1]
-	WORD $0x3dc00441 // ldr [1 2]
-	WORD $0x4ea11c00 // orr [0 0 1]
-	WORD $0x3d800400 // str [0 0]
-	WORD $0x3dc00820 // ldr [0 1]
-	WORD $0x3dc00841 // ldr [1 2]
-	WORD $0x4ea11c00 // orr [0 0 1]
-	WORD $0x3d800800 // str [0 0]
-	WORD $0x3dc00c20 // ldr [0 1]
-	WORD $0x3dc00c41 // ldr [1 2]
-	WORD $0x4ea11c00 // orr [0 0 1]
-	WORD $0x3d800c00 // str [0 0]
-	ADD $64, R0
-	ADD R8, R1
-	ADD R9, R2
-	ADD $-16, R13
-	CMP $13, R13
-	BGE loop3
-end4:
-	CMP $1, R13
-	BLT end6
-loop5:
-	WORD $0x3dc00020 // ldr [0 1]
-	WORD $0x3dc00041 // ldr [1 2]
-	WORD $0x4ea11c00 // orr [0 0 1]
-	WORD $0x3d800000 // str [0 0]
-	ADD $16, R0
-	ADD $16, R1
-	ADD $16, R2
-	ADD $-4, R13
-	CMP $1, R13
-	BGE loop5
-end6:
-	ADD $-1, R11
-	CMP $1, R11
-	BGE loop1
-end2:
-	RET
-
-TEXT ·neonXorUint32(SB), NOSPLIT, $0-48
-	MOVD a+8(FP), R8
-	MOVD 16(R8), R8
-	AND $64, R8
-	MOVD b+16(FP), R9
-	MOVD 16(R9), R9
-	AND $64, R9
-	MOVD dst+0(FP), R4
-	MOVD 0(R4), R4
-	MOVD a+8(FP), R5
-	MOVD 0(R5), R5
-	MOVD b+16(FP), R6
-	MOVD 0(R6), R6
-	MOVD height+40(FP), R11
-	CMP $1, R11
-	BLT end2
-loop1:
-	MOVD R4, R0
-	MOVD dst+0(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R4
-	MOVD R5, R1
-	MOVD a+8(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R5
-	MOVD R6, R2
-	MOVD b+16(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R6
-	MOVD width+32(FP), R13
-	CMP $13, R13
-	BLT end4
-loop3:
-	WORD $0x3dc00020 // ldr [0 1]
-	WORD $0x3dc00041 // ldr [1 2]
-	WORD $0x6e211c00 // eor [0 0 1]
-	WORD $0x3d800000 // str [0 0]
-	WORD $0x3dc00420 // ldr [0 1]
-	WORD $0x3dc00441 // ldr [1 2]
-	WORD $0x6e211c00 // eor [0 0 1]
-	WORD $0x3d800400 // str [0 0]
-	WORD $0x3dc00820 // ldr [0 1]
-	WORD $0x3dc00841 // ldr [1 2]
-	WORD $0x6e211c00 // eor [0 0 1]
-	WORD $0x3d800800 // str [0 0]
-	WORD $0x3dc00c20 // ldr [0 1]
-	WORD $0x3dc00c41 // ldr [1 2]
-	WORD $0x6e211c00 // eor [0 0 1]
-	WORD $0x3d800c00 // str [0 0]
-	ADD $64, R0
-	ADD R8, R1
-	ADD R9, R2
-	ADD $-16, R13
-	CMP $13, R13
-	BGE loop3
-end4:
-	CMP $1, R13
-	BLT end6
-loop5:
-	WORD $0x3dc00020 // ldr [0 1]
-	WORD $0x3dc00041 // ldr [1 2]
-	WORD $0x6e211c00 // eor [0 0 1]
-	WORD $0x3d800000 // str [0 0]
-	ADD $16, R0
-	ADD $16, R1
-	ADD $16, R2
-	ADD $-4, R13
-	CMP $1, R13
-	BGE loop5
-end6:
-	ADD $-1, R11
-	CMP $1, R11
-	BGE loop1
-end2:
-	RET
-
-DATA neonWhereUint32Constants<>+0(SB)/4, $0x0
-GLOBL neonWhereUint32Constants<>(SB), RODATA|NOPTR, $4
-TEXT ·neonWhereUint32(SB), NOSPLIT, $0-48
-	MOVD $neonWhereUint32Constants<>(SB), R12
-	WORD $0x4d40c980 // ld1r [0 12]
-	MOVD a+8(FP), R8
-	MOVD 16(R8), R8
-	AND $16, R8
-	MOVD b+16(FP), R9
-	MOVD 16(R9), R9
-	AND $64, R9
-	MOVD c+24(FP), R10
-	MOVD 16(R10), R10
-	AND $64, R10
-	MOVD dst+0(FP), R4
-	MOVD 0(R4), R4
-	MOVD a+8(FP), R5
-	MOVD 0(R5), R5
-	MOVD b+16(FP), R6
-	MOVD 0(R6), R6
-	MOVD c+24(FP), R7
-	MOVD 0(R7), R7
-	MOVD height+40(FP), R11
-	CMP $1, R11
-	BLT end2
-loop1:
-	MOVD R4, R0
-	MOVD dst+0(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R4
-	MOVD R5, R1
-	MOVD a+8(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R5
-	MOVD R6, R2
-	MOVD b+16(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R6
-	MOVD R7, R3
-	MOVD c+24(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R7
-	MOVD width+32(FP), R13
-	CMP $13, R13
-	BLT end4
-loop3:
-	WORD $0xbd400021 // ldr [1 1]
-	WORD $0x2f08a421 // uxtl [1 1]
-	WORD $0x2f10a421 // uxtl [1 1]
-	WORD $0x6ea08c21 // cmeq [1 1 0]
-	WORD $0x3dc00062 // ldr [2 3]
-	WORD $0x3dc00043 // ldr [3 2]
-	WORD $0x6e631c41 // bsl [1 2 3]
-	WORD $0x3d800001 // str [1 0]
-	WORD $0xbd400421 // ldr [1 1]
-	WORD $0x2f08a421 // uxtl [1 1]
-	WORD $0x2f10a421 // uxtl [1 1]
-	WORD $0x6ea08c21 // cmeq [1 1 0]
-	WORD $0x3dc00462 // ldr [2 3]
-	WORD $0x3dc00443 // ldr [3 2]
-	WORD $0x6e631c41 // bsl [1 2 3]
-	WORD $0x3d800401 // str [1 0]
-	WORD $0xbd400821 // ldr [1 1]
-	WORD $0x2f08a421 // uxtl [1 1]
-	WORD $0x2f10a421 // uxtl [1 1]
-	WORD $0x6ea08c21 // cmeq [1 1 0]
-	WORD $0x3dc00862 // ldr [2 3]
-	WORD $0x3dc00843 // ldr [3 2]
-	WORD $0x6e631c41 // bsl [1 2 3]
-	WORD $0x3d800801 // str [1 0]
-	WORD $0xbd400c21 // ldr [1 1]
-	WORD $0x2f08a421 // uxtl [1 1]
-	WORD $0x2f10a421 // uxtl [1 1]
-	WORD $0x6ea08c21 // cmeq [1 1 0]
-	WORD $0x3dc00c62 // ldr [2 3]
-	WORD $0x3dc00c43 // ldr [3 2]
-	WORD $0x6e631c41 // bsl [1 2 3]
-	WORD $0x3d800c01 // str [1 0]
-	ADD $64, R0
-	ADD R8, R1
-	ADD R9, R2
-	ADD R10, R3
-	ADD $-16, R13
-	CMP $13, R13
-	BGE loop3
-end4:
-	CMP $1, R13
-	BLT end6
-loop5:
-	WORD $0xbd400021 // ldr [1 1]
-	WORD $0x2f08a421 // uxtl [1 1]
-	WORD $0x2f10a421 // uxtl [1 1]
-	WORD $0x6ea08c21 // cmeq [1 1 0]
-	WORD $0x3dc00062 // ldr [2 3]
-	WORD $0x3dc00043 // ldr [3 2]
-	WORD $0x6e631c41 // bsl [1 2 3]
-	WORD $0x3d800001 // str [1 0]
-	ADD $16, R0
-	ADD $4, R1
-	ADD $16, R2
-	ADD $16, R3
-	ADD $-4, R13
-	CMP $1, R13
-	BGE loop5
-end6:
-	ADD $-1, R11
-	CMP $1, R11
-	BGE loop1
-end2:
-	RET
-
-TEXT ·neonCastUint32(SB), NOSPLIT, $0-48
-	MOVD a+8(FP), R8
-	MOVD 16(R8), R8
-	AND $64, R8
-	MOVD dst+0(FP), R4
-	MOVD 0(R4), R4
-	MOVD a+8(FP), R5
-	MOVD 0(R5), R5
-	MOVD height+40(FP), R11
-	CMP $1, R11
-	BLT end2
-loop1:
-	MOVD R4, R0
-	MOVD dst+0(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R4
-	MOVD R5, R1
-	MOVD a+8(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R5
-	MOVD width+32(FP), R13
-	CMP $13, R13
-	BLT end4
-loop3:
-	WORD $0x3dc00020 // ldr [0 1]
-	WORD $0x3d800000 // str [0 0]
-	WORD $0x3dc00420 // ldr [0 1]
-	WORD $0x3d800400 // str [0 0]
-	WORD $0x3dc00820 // ldr [0 1]
-	WORD $0x3d800800 // str [0 0]
-	WORD $0x3dc00c20 // ldr [0 1]
-	WORD $0x3d800c00 // str [0 0]
-	ADD $64, R0
-	ADD R8, R1
-	ADD $-16, R13
-	CMP $13, R13
-	BGE loop3
-end4:
-	CMP $1, R13
-	BLT end6
-loop5:
-	WORD $0x3dc00020 // ldr [0 1]
-	WORD $0x3d800000 // str [0 0]
-	ADD $16, R0
-	ADD $16, R1
-	ADD $-4, R13
-	CMP $1, R13
-	BGE loop5
-end6:
-	ADD $-1, R11
-	CMP $1, R11
-	BGE loop1
-end2:
-	RET
-
-TEXT ·neonBroadcastUint32(SB), NOSPLIT, $0-48
-	MOVD a+8(FP), R8
-	MOVD 16(R8), R8
-	AND $64, R8
-	MOVD dst+0(FP), R4
-	MOVD 0(R4), R4
-	MOVD a+8(FP), R5
-	MOVD 0(R5), R5
-	MOVD height+40(FP), R11
-	CMP $1, R11
-	BLT end2
-loop1:
-	MOVD R4, R0
-	MOVD dst+0(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R4
-	MOVD R5, R1
-	MOVD a+8(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R5
-	MOVD width+32(FP), R13
-	CMP $13, R13
-	BLT end4
-loop3:
-	WORD $0x4d40c820 // ld1r [0 1]
-	WORD $0x3d800000 // str [0 0]
-	WORD $0x4d40c820 // ld1r [0 1]
-	WORD $0x3d800400 // str [0 0]
-	WORD $0x4d40c820 // ld1r [0 1]
-	WORD $0x3d800800 // str [0 0]
-	WORD $0x4d40c820 // ld1r [0 1]
-	WORD $0x3d800c00 // str [0 0]
-	ADD $64, R0
-	ADD R8, R1
-	ADD $-16, R13
-	CMP $13, R13
-	BGE loop3
-end4:
-	CMP $1, R13
-	BLT end6
-loop5:
-	WORD $0x4d40c820 // ld1r [0 1]
-	WORD $0x3d800000 // str [0 0]
-	ADD $16, R0
-	ADD $0, R1
 	ADD $-4, R13
 	CMP $1, R13
 	BGE loop5
@@ -2976,6 +2377,8 @@ TEXT ·neonErfFloat32(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $16, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -2996,6 +2399,8 @@ loop1:
 	CMP $1, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00035 // ldr [21 1]
 	WORD $0x4e211eb6 // and [22 21 1]
 	WORD $0x4eb6f416 // fmin [22 0 22]
@@ -3088,6 +2493,8 @@ TEXT ·neonCastF16ToFloat32(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $32, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -3108,6 +2515,8 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0xfd400020 // ldr [0 1]
 	WORD $0x0e217800 // fcvtl [0 0]
 	WORD $0x3d800000 // str [0 0]
@@ -3148,6 +2557,8 @@ TEXT ·neonCastFloat32ToF16(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -3168,6 +2579,8 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x0e21681f // fcvtn [31 0]
 	WORD $0xfd00001f // str [31 0]
@@ -3208,6 +2621,8 @@ TEXT ·neonCastBF16ToFloat32(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $32, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -3228,6 +2643,8 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0xfd400020 // ldr [0 1]
 	WORD $0x2f10a400 // uxtl [0 0]
 	WORD $0x4f305400 // shl [0 0]
@@ -3283,6 +2700,8 @@ TEXT ·neonCastFloat32ToBF16(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -3303,6 +2722,8 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00023 // ldr [3 1]
 	WORD $0x6f300464 // ushr [4 3]
 	WORD $0x4e211c85 // and [5 4 1]
@@ -3379,13 +2800,233 @@ end6:
 end2:
 	RET
 
-TEXT ·neonAndBool(SB), NOSPLIT, $0-48
+DATA neonCastUint32ToFloat32Constants<>+0(SB)/4, $0xffff
+DATA neonCastUint32ToFloat32Constants<>+4(SB)/4, $0x4b400000
+DATA neonCastUint32ToFloat32Constants<>+8(SB)/4, $0x47800000
+GLOBL neonCastUint32ToFloat32Constants<>(SB), RODATA|NOPTR, $12
+TEXT ·neonCastUint32ToFloat32(SB), NOSPLIT, $0-48
+	MOVD $neonCastUint32ToFloat32Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c1 // ld1r [1 14]
+	ADD $8, R12, R14
+	WORD $0x4d40c9c2 // ld1r [2 14]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00023 // ldr [3 1]
+	WORD $0x4e201c64 // and [4 3 0]
+	WORD $0x4ea11c84 // orr [4 4 1]
+	WORD $0x4ea1d484 // fsub [4 4 1]
+	WORD $0x6f300463 // ushr [3 3]
+	WORD $0x4ea11c63 // orr [3 3 1]
+	WORD $0x4ea1d463 // fsub [3 3 1]
+	WORD $0x4e22cc64 // fmla [4 3 2]
+	WORD $0x3d800004 // str [4 0]
+	WORD $0x3dc00423 // ldr [3 1]
+	WORD $0x4e201c64 // and [4 3 0]
+	WORD $0x4ea11c84 // orr [4 4 1]
+	WORD $0x4ea1d484 // fsub [4 4 1]
+	WORD $0x6f300463 // ushr [3 3]
+	WORD $0x4ea11c63 // orr [3 3 1]
+	WORD $0x4ea1d463 // fsub [3 3 1]
+	WORD $0x4e22cc64 // fmla [4 3 2]
+	WORD $0x3d800404 // str [4 0]
+	WORD $0x3dc00823 // ldr [3 1]
+	WORD $0x4e201c64 // and [4 3 0]
+	WORD $0x4ea11c84 // orr [4 4 1]
+	WORD $0x4ea1d484 // fsub [4 4 1]
+	WORD $0x6f300463 // ushr [3 3]
+	WORD $0x4ea11c63 // orr [3 3 1]
+	WORD $0x4ea1d463 // fsub [3 3 1]
+	WORD $0x4e22cc64 // fmla [4 3 2]
+	WORD $0x3d800804 // str [4 0]
+	WORD $0x3dc00c23 // ldr [3 1]
+	WORD $0x4e201c64 // and [4 3 0]
+	WORD $0x4ea11c84 // orr [4 4 1]
+	WORD $0x4ea1d484 // fsub [4 4 1]
+	WORD $0x6f300463 // ushr [3 3]
+	WORD $0x4ea11c63 // orr [3 3 1]
+	WORD $0x4ea1d463 // fsub [3 3 1]
+	WORD $0x4e22cc64 // fmla [4 3 2]
+	WORD $0x3d800c04 // str [4 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00023 // ldr [3 1]
+	WORD $0x4e201c64 // and [4 3 0]
+	WORD $0x4ea11c84 // orr [4 4 1]
+	WORD $0x4ea1d484 // fsub [4 4 1]
+	WORD $0x6f300463 // ushr [3 3]
+	WORD $0x4ea11c63 // orr [3 3 1]
+	WORD $0x4ea1d463 // fsub [3 3 1]
+	WORD $0x4e22cc64 // fmla [4 3 2]
+	WORD $0x3d800004 // str [4 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonCastUint8ToFloat32Constants<>+0(SB)/4, $0xffff
+DATA neonCastUint8ToFloat32Constants<>+4(SB)/4, $0x4b400000
+DATA neonCastUint8ToFloat32Constants<>+8(SB)/4, $0x47800000
+GLOBL neonCastUint8ToFloat32Constants<>(SB), RODATA|NOPTR, $12
+TEXT ·neonCastUint8ToFloat32(SB), NOSPLIT, $0-48
+	MOVD $neonCastUint8ToFloat32Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c1 // ld1r [1 14]
+	ADD $8, R12, R14
+	WORD $0x4d40c9c2 // ld1r [2 14]
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $16, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xbd400023 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4e201c64 // and [4 3 0]
+	WORD $0x4ea11c84 // orr [4 4 1]
+	WORD $0x4ea1d484 // fsub [4 4 1]
+	WORD $0x6f300463 // ushr [3 3]
+	WORD $0x4ea11c63 // orr [3 3 1]
+	WORD $0x4ea1d463 // fsub [3 3 1]
+	WORD $0x4e22cc64 // fmla [4 3 2]
+	WORD $0x3d800004 // str [4 0]
+	WORD $0xbd400423 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4e201c64 // and [4 3 0]
+	WORD $0x4ea11c84 // orr [4 4 1]
+	WORD $0x4ea1d484 // fsub [4 4 1]
+	WORD $0x6f300463 // ushr [3 3]
+	WORD $0x4ea11c63 // orr [3 3 1]
+	WORD $0x4ea1d463 // fsub [3 3 1]
+	WORD $0x4e22cc64 // fmla [4 3 2]
+	WORD $0x3d800404 // str [4 0]
+	WORD $0xbd400823 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4e201c64 // and [4 3 0]
+	WORD $0x4ea11c84 // orr [4 4 1]
+	WORD $0x4ea1d484 // fsub [4 4 1]
+	WORD $0x6f300463 // ushr [3 3]
+	WORD $0x4ea11c63 // orr [3 3 1]
+	WORD $0x4ea1d463 // fsub [3 3 1]
+	WORD $0x4e22cc64 // fmla [4 3 2]
+	WORD $0x3d800804 // str [4 0]
+	WORD $0xbd400c23 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4e201c64 // and [4 3 0]
+	WORD $0x4ea11c84 // orr [4 4 1]
+	WORD $0x4ea1d484 // fsub [4 4 1]
+	WORD $0x6f300463 // ushr [3 3]
+	WORD $0x4ea11c63 // orr [3 3 1]
+	WORD $0x4ea1d463 // fsub [3 3 1]
+	WORD $0x4e22cc64 // fmla [4 3 2]
+	WORD $0x3d800c04 // str [4 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xbd400023 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4e201c64 // and [4 3 0]
+	WORD $0x4ea11c84 // orr [4 4 1]
+	WORD $0x4ea1d484 // fsub [4 4 1]
+	WORD $0x6f300463 // ushr [3 3]
+	WORD $0x4ea11c63 // orr [3 3 1]
+	WORD $0x4ea1d463 // fsub [3 3 1]
+	WORD $0x4e22cc64 // fmla [4 3 2]
+	WORD $0x3d800004 // str [4 0]
+	ADD $16, R0
+	ADD $4, R1
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonAddUint32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
-	AND $16, R9
+	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -3412,6 +3053,1117 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4ea18400 // add [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3dc00441 // ldr [1 2]
+	WORD $0x4ea18400 // add [0 0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3dc00841 // ldr [1 2]
+	WORD $0x4ea18400 // add [0 0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3dc00c41 // ldr [1 2]
+	WORD $0x4ea18400 // add [0 0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4ea18400 // add [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonSubUint32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x6ea18400 // sub [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3dc00441 // ldr [1 2]
+	WORD $0x6ea18400 // sub [0 0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3dc00841 // ldr [1 2]
+	WORD $0x6ea18400 // sub [0 0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3dc00c41 // ldr [1 2]
+	WORD $0x6ea18400 // sub [0 0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x6ea18400 // sub [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonEqualUint32ToBoolConstants<>+0(SB)/4, $0x1
+DATA neonEqualUint32ToBoolConstants<>+4(SB)/4, $0x0
+GLOBL neonEqualUint32ToBoolConstants<>(SB), RODATA|NOPTR, $8
+TEXT ·neonEqualUint32ToBool(SB), NOSPLIT, $0-48
+	MOVD $neonEqualUint32ToBoolConstants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c1 // ld1r [1 14]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00022 // ldr [2 1]
+	WORD $0x3dc00043 // ldr [3 2]
+	WORD $0x6ea38c42 // cmeq [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	WORD $0x3dc00422 // ldr [2 1]
+	WORD $0x3dc00443 // ldr [3 2]
+	WORD $0x6ea38c42 // cmeq [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00041f // str [31 0]
+	WORD $0x3dc00822 // ldr [2 1]
+	WORD $0x3dc00843 // ldr [3 2]
+	WORD $0x6ea38c42 // cmeq [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00081f // str [31 0]
+	WORD $0x3dc00c22 // ldr [2 1]
+	WORD $0x3dc00c43 // ldr [3 2]
+	WORD $0x6ea38c42 // cmeq [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd000c1f // str [31 0]
+	ADD $16, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00022 // ldr [2 1]
+	WORD $0x3dc00043 // ldr [3 2]
+	WORD $0x6ea38c42 // cmeq [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonAndUint32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4e211c00 // and [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3dc00441 // ldr [1 2]
+	WORD $0x4e211c00 // and [0 0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3dc00841 // ldr [1 2]
+	WORD $0x4e211c00 // and [0 0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3dc00c41 // ldr [1 2]
+	WORD $0x4e211c00 // and [0 0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4e211c00 // and [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonOrUint32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4ea11c00 // orr [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3dc00441 // ldr [1 2]
+	WORD $0x4ea11c00 // orr [0 0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3dc00841 // ldr [1 2]
+	WORD $0x4ea11c00 // orr [0 0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3dc00c41 // ldr [1 2]
+	WORD $0x4ea11c00 // orr [0 0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4ea11c00 // orr [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonXorUint32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x6e211c00 // eor [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3dc00441 // ldr [1 2]
+	WORD $0x6e211c00 // eor [0 0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3dc00841 // ldr [1 2]
+	WORD $0x6e211c00 // eor [0 0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3dc00c41 // ldr [1 2]
+	WORD $0x6e211c00 // eor [0 0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x6e211c00 // eor [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonLessInt32ToBoolConstants<>+0(SB)/4, $0x1
+DATA neonLessInt32ToBoolConstants<>+4(SB)/4, $0x0
+GLOBL neonLessInt32ToBoolConstants<>(SB), RODATA|NOPTR, $8
+TEXT ·neonLessInt32ToBool(SB), NOSPLIT, $0-48
+	MOVD $neonLessInt32ToBoolConstants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c1 // ld1r [1 14]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00042 // ldr [2 2]
+	WORD $0x3dc00023 // ldr [3 1]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	WORD $0x3dc00442 // ldr [2 2]
+	WORD $0x3dc00423 // ldr [3 1]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00041f // str [31 0]
+	WORD $0x3dc00842 // ldr [2 2]
+	WORD $0x3dc00823 // ldr [3 1]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00081f // str [31 0]
+	WORD $0x3dc00c42 // ldr [2 2]
+	WORD $0x3dc00c23 // ldr [3 1]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd000c1f // str [31 0]
+	ADD $16, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00042 // ldr [2 2]
+	WORD $0x3dc00023 // ldr [3 1]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonLessEqualInt32ToBoolConstants<>+0(SB)/4, $0x0
+DATA neonLessEqualInt32ToBoolConstants<>+4(SB)/4, $0x1
+GLOBL neonLessEqualInt32ToBoolConstants<>(SB), RODATA|NOPTR, $8
+TEXT ·neonLessEqualInt32ToBool(SB), NOSPLIT, $0-48
+	MOVD $neonLessEqualInt32ToBoolConstants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c1 // ld1r [1 14]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00022 // ldr [2 1]
+	WORD $0x3dc00043 // ldr [3 2]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	WORD $0x3dc00422 // ldr [2 1]
+	WORD $0x3dc00443 // ldr [3 2]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00041f // str [31 0]
+	WORD $0x3dc00822 // ldr [2 1]
+	WORD $0x3dc00843 // ldr [3 2]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00081f // str [31 0]
+	WORD $0x3dc00c22 // ldr [2 1]
+	WORD $0x3dc00c43 // ldr [3 2]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd000c1f // str [31 0]
+	ADD $16, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00022 // ldr [2 1]
+	WORD $0x3dc00043 // ldr [3 2]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonMinInt32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00040 // ldr [0 2]
+	WORD $0x3dc00021 // ldr [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e601c22 // bsl [2 1 0]
+	WORD $0x3d800002 // str [2 0]
+	WORD $0x3dc00440 // ldr [0 2]
+	WORD $0x3dc00421 // ldr [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e601c22 // bsl [2 1 0]
+	WORD $0x3d800402 // str [2 0]
+	WORD $0x3dc00840 // ldr [0 2]
+	WORD $0x3dc00821 // ldr [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e601c22 // bsl [2 1 0]
+	WORD $0x3d800802 // str [2 0]
+	WORD $0x3dc00c40 // ldr [0 2]
+	WORD $0x3dc00c21 // ldr [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e601c22 // bsl [2 1 0]
+	WORD $0x3d800c02 // str [2 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00040 // ldr [0 2]
+	WORD $0x3dc00021 // ldr [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e601c22 // bsl [2 1 0]
+	WORD $0x3d800002 // str [2 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonMaxInt32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00040 // ldr [0 2]
+	WORD $0x3dc00021 // ldr [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x3d800002 // str [2 0]
+	WORD $0x3dc00440 // ldr [0 2]
+	WORD $0x3dc00421 // ldr [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x3d800402 // str [2 0]
+	WORD $0x3dc00840 // ldr [0 2]
+	WORD $0x3dc00821 // ldr [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x3d800802 // str [2 0]
+	WORD $0x3dc00c40 // ldr [0 2]
+	WORD $0x3dc00c21 // ldr [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x3d800c02 // str [2 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00040 // ldr [0 2]
+	WORD $0x3dc00021 // ldr [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x3d800002 // str [2 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonWhereUint32Constants<>+0(SB)/4, $0x0
+GLOBL neonWhereUint32Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonWhereUint32(SB), NOSPLIT, $0-48
+	MOVD $neonWhereUint32Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $16, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xbd400021 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6ea08c21 // cmeq [1 1 0]
+	WORD $0x3dc00062 // ldr [2 3]
+	WORD $0x3dc00043 // ldr [3 2]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x3d800001 // str [1 0]
+	WORD $0xbd400421 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6ea08c21 // cmeq [1 1 0]
+	WORD $0x3dc00462 // ldr [2 3]
+	WORD $0x3dc00443 // ldr [3 2]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x3d800401 // str [1 0]
+	WORD $0xbd400821 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6ea08c21 // cmeq [1 1 0]
+	WORD $0x3dc00862 // ldr [2 3]
+	WORD $0x3dc00843 // ldr [3 2]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x3d800801 // str [1 0]
+	WORD $0xbd400c21 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6ea08c21 // cmeq [1 1 0]
+	WORD $0x3dc00c62 // ldr [2 3]
+	WORD $0x3dc00c43 // ldr [3 2]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x3d800c01 // str [1 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xbd400021 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6ea08c21 // cmeq [1 1 0]
+	WORD $0x3dc00062 // ldr [2 3]
+	WORD $0x3dc00043 // ldr [3 2]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x3d800001 // str [1 0]
+	ADD $16, R0
+	ADD $4, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonCastUint32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonBroadcastUint32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x4d40c820 // ld1r [0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x4d40c820 // ld1r [0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x4d40c820 // ld1r [0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x4d40c820 // ld1r [0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x4d40c820 // ld1r [0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $0, R1
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonAndBool(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $16, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $16, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0xbd400020 // ldr [0 1]
 	WORD $0x2f08a400 // uxtl [0 0]
 	WORD $0x2f10a400 // uxtl [0 0]
@@ -3492,6 +4244,8 @@ TEXT ·neonOrBool(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $16, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -3518,6 +4272,8 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0xbd400020 // ldr [0 1]
 	WORD $0x2f08a400 // uxtl [0 0]
 	WORD $0x2f10a400 // uxtl [0 0]
@@ -3598,6 +4354,8 @@ TEXT ·neonXorBool(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $16, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -3624,6 +4382,8 @@ loop1:
 	CMP $13, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0xbd400020 // ldr [0 1]
 	WORD $0x2f08a400 // uxtl [0 0]
 	WORD $0x2f10a400 // uxtl [0 0]
@@ -5038,6 +5798,8 @@ TEXT ·neonNegFloat64(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -5058,6 +5820,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00021 // ldr [1 1]
 	WORD $0x6e201c21 // eor [1 1 0]
 	WORD $0x3d800001 // str [1 0]
@@ -5102,6 +5866,8 @@ TEXT ·neonAbsFloat64(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -5122,6 +5888,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00021 // ldr [1 1]
 	WORD $0x4e201c21 // and [1 1 0]
 	WORD $0x3d800001 // str [1 0]
@@ -5166,6 +5934,8 @@ TEXT ·neonReluFloat64(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -5186,6 +5956,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00021 // ldr [1 1]
 	WORD $0x4e61f401 // fmax [1 0 1]
 	WORD $0x4e60d421 // fadd [1 1 0]
@@ -5231,6 +6003,8 @@ TEXT ·neonFloorFloat64(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -5251,6 +6025,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x4e619800 // frintm [0 0]
 	WORD $0x3d800000 // str [0 0]
@@ -5291,6 +6067,8 @@ TEXT ·neonRoundFloat64(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -5311,6 +6089,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x4e618800 // frintn [0 0]
 	WORD $0x3d800000 // str [0 0]
@@ -5351,6 +6131,8 @@ TEXT ·neonSqrtFloat64(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -5371,6 +6153,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x6ee1f800 // fsqrt [0 0]
 	WORD $0x3d800000 // str [0 0]
@@ -5415,6 +6199,8 @@ TEXT ·neonRsqrtFloat64(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -5435,6 +6221,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00021 // ldr [1 1]
 	WORD $0x6ee1f821 // fsqrt [1 1]
 	WORD $0x6e61fc01 // fdiv [1 0 1]
@@ -5538,6 +6326,8 @@ TEXT ·neonExpFloat64(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $16, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -5558,6 +6348,8 @@ loop1:
 	CMP $1, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00033 // ldr [19 1]
 	WORD $0x4ef3f5d3 // fmin [19 14 19]
 	WORD $0x4e73f5b3 // fmax [19 13 19]
@@ -5679,6 +6471,8 @@ TEXT ·neonExpm1Float64(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $16, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -5699,6 +6493,8 @@ loop1:
 	CMP $1, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00034 // ldr [20 1]
 	WORD $0x4ef4f495 // fmin [21 4 20]
 	WORD $0x4e75f475 // fmax [21 3 21]
@@ -5819,6 +6615,8 @@ TEXT ·neonTanhFloat64(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $16, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -5839,6 +6637,8 @@ loop1:
 	CMP $1, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00035 // ldr [21 1]
 	WORD $0x4e221eb6 // and [22 21 2]
 	WORD $0x4ef6f436 // fmin [22 1 22]
@@ -5966,6 +6766,8 @@ TEXT ·neonLogFloat64(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $16, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -5986,6 +6788,8 @@ loop1:
 	CMP $1, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00035 // ldr [21 1]
 	WORD $0x6ef5e496 // fcmgt [22 4 21]
 	WORD $0x6e65deb7 // fmul [23 21 5]
@@ -6127,6 +6931,8 @@ TEXT ·neonLog1pFloat64(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $16, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -6147,6 +6953,8 @@ loop1:
 	CMP $1, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00035 // ldr [21 1]
 	WORD $0x4e60d6b6 // fadd [22 21 0]
 	WORD $0x6ef6e4b7 // fcmgt [23 5 22]
@@ -6295,6 +7103,8 @@ TEXT ·neonSinFloat64(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $16, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -6315,6 +7125,8 @@ loop1:
 	CMP $1, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00035 // ldr [21 1]
 	WORD $0x4ea31c76 // mov [22 3 3]
 	WORD $0x4e64ceb6 // fmla [22 21 4]
@@ -6462,6 +7274,8 @@ TEXT ·neonCosFloat64(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $16, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -6482,6 +7296,8 @@ loop1:
 	CMP $1, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00035 // ldr [21 1]
 	WORD $0x4ea21c56 // mov [22 2 2]
 	WORD $0x4e63ceb6 // fmla [22 21 3]
@@ -6560,6 +7376,8 @@ TEXT ·neonAddFloat64(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -6586,6 +7404,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x3dc00041 // ldr [1 2]
 	WORD $0x4e61d400 // fadd [0 0 1]
@@ -6636,6 +7456,8 @@ TEXT ·neonSubFloat64(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -6662,6 +7484,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x3dc00041 // ldr [1 2]
 	WORD $0x4ee1d400 // fsub [0 0 1]
@@ -6712,6 +7536,8 @@ TEXT ·neonMulFloat64(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -6738,6 +7564,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x3dc00041 // ldr [1 2]
 	WORD $0x6e61dc00 // fmul [0 0 1]
@@ -6788,6 +7616,8 @@ TEXT ·neonDivFloat64(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -6814,6 +7644,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x3dc00041 // ldr [1 2]
 	WORD $0x6e61fc00 // fdiv [0 0 1]
@@ -6864,6 +7696,8 @@ TEXT ·neonMaxFloat64(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -6890,6 +7724,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x3dc00041 // ldr [1 2]
 	WORD $0x4e61f400 // fmax [0 0 1]
@@ -6940,6 +7776,8 @@ TEXT ·neonMinFloat64(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -6966,6 +7804,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x3dc00041 // ldr [1 2]
 	WORD $0x4ee1f400 // fmin [0 0 1]
@@ -7019,6 +7859,8 @@ TEXT ·neonMulAddFloat64(SB), NOSPLIT, $0-48
 	MOVD c+24(FP), R10
 	MOVD 16(R10), R10
 	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -7051,6 +7893,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00060 // ldr [0 3]
 	WORD $0x3dc00021 // ldr [1 1]
 	WORD $0x3dc00042 // ldr [2 2]
@@ -7115,6 +7959,8 @@ TEXT ·neonLessFloat64ToBool(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -7141,6 +7987,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00022 // ldr [2 1]
 	WORD $0x3dc00043 // ldr [3 2]
 	WORD $0x6ee2e462 // fcmgt [2 3 2]
@@ -7218,6 +8066,8 @@ TEXT ·neonLessEqualFloat64ToBool(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -7244,6 +8094,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00022 // ldr [2 1]
 	WORD $0x3dc00043 // ldr [3 2]
 	WORD $0x6e62e462 // fcmge [2 3 2]
@@ -7321,6 +8173,8 @@ TEXT ·neonEqualFloat64ToBool(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -7347,6 +8201,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00022 // ldr [2 1]
 	WORD $0x3dc00043 // ldr [3 2]
 	WORD $0x4e63e442 // fcmeq [2 2 3]
@@ -7421,6 +8277,8 @@ TEXT ·neonCastBoolToFloat64(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $8, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -7441,6 +8299,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x7d400022 // ldr [2 1]
 	WORD $0x2f08a442 // uxtl [2 2]
 	WORD $0x2f10a442 // uxtl [2 2]
@@ -7497,6 +8357,134 @@ end6:
 end2:
 	RET
 
+TEXT ·neonCastFloat32ToFloat64(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $32, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	CMP $7, R13
+	BLT end4
+loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xfd400020 // ldr [0 1]
+	WORD $0x0e617800 // fcvtl [0 0]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0xfd400420 // ldr [0 1]
+	WORD $0x0e617800 // fcvtl [0 0]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0xfd400820 // ldr [0 1]
+	WORD $0x0e617800 // fcvtl [0 0]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0xfd400c20 // ldr [0 1]
+	WORD $0x0e617800 // fcvtl [0 0]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD $-8, R13
+	CMP $7, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xfd400020 // ldr [0 1]
+	WORD $0x0e617800 // fcvtl [0 0]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $8, R1
+	ADD $-2, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonCastFloat64ToFloat32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	CMP $7, R13
+	BLT end4
+loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x0e61681f // fcvtn [31 0]
+	WORD $0xfd00001f // str [31 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x0e61681f // fcvtn [31 0]
+	WORD $0xfd00041f // str [31 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x0e61681f // fcvtn [31 0]
+	WORD $0xfd00081f // str [31 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x0e61681f // fcvtn [31 0]
+	WORD $0xfd000c1f // str [31 0]
+	ADD $32, R0
+	ADD R8, R1
+	ADD $-8, R13
+	CMP $7, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x0e61681f // fcvtn [31 0]
+	WORD $0xfd00001f // str [31 0]
+	ADD $8, R0
+	ADD $16, R1
+	ADD $-2, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
 TEXT ·neonAddUint64(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
@@ -7504,6 +8492,8 @@ TEXT ·neonAddUint64(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -7530,6 +8520,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x3dc00041 // ldr [1 2]
 	WORD $0x4ee18400 // add [0 0 1]
@@ -7580,6 +8572,8 @@ TEXT ·neonSubUint64(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -7606,6 +8600,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x3dc00041 // ldr [1 2]
 	WORD $0x6ee18400 // sub [0 0 1]
@@ -7663,6 +8659,8 @@ TEXT ·neonEqualUint64ToBool(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -7689,6 +8687,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00022 // ldr [2 1]
 	WORD $0x3dc00043 // ldr [3 2]
 	WORD $0x6ee38c42 // cmeq [2 2 3]
@@ -7759,6 +8759,8 @@ TEXT ·neonAndUint64(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -7785,6 +8787,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x3dc00041 // ldr [1 2]
 	WORD $0x4e211c00 // and [0 0 1]
@@ -7835,6 +8839,8 @@ TEXT ·neonOrUint64(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -7861,6 +8867,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x3dc00041 // ldr [1 2]
 	WORD $0x4ea11c00 // orr [0 0 1]
@@ -7911,6 +8919,8 @@ TEXT ·neonXorUint64(SB), NOSPLIT, $0-48
 	MOVD b+16(FP), R9
 	MOVD 16(R9), R9
 	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -7937,6 +8947,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x3dc00041 // ldr [1 2]
 	WORD $0x6e211c00 // eor [0 0 1]
@@ -7980,6 +8992,390 @@ end6:
 end2:
 	RET
 
+DATA neonLessInt64ToBoolConstants<>+0(SB)/8, $0x1
+DATA neonLessInt64ToBoolConstants<>+8(SB)/8, $0x0
+GLOBL neonLessInt64ToBoolConstants<>(SB), RODATA|NOPTR, $16
+TEXT ·neonLessInt64ToBool(SB), NOSPLIT, $0-48
+	MOVD $neonLessInt64ToBoolConstants<>(SB), R12
+	WORD $0x4d40cd80 // ld1r [0 12]
+	ADD $8, R12, R14
+	WORD $0x4d40cdc1 // ld1r [1 14]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $7, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00042 // ldr [2 2]
+	WORD $0x3dc00023 // ldr [3 1]
+	WORD $0x4ee33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0ea1285f // xtn [31 2]
+	WORD $0x0e612bff // xtn [31 31]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0x7d00001f // str [31 0]
+	WORD $0x3dc00442 // ldr [2 2]
+	WORD $0x3dc00423 // ldr [3 1]
+	WORD $0x4ee33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0ea1285f // xtn [31 2]
+	WORD $0x0e612bff // xtn [31 31]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0x7d00041f // str [31 0]
+	WORD $0x3dc00842 // ldr [2 2]
+	WORD $0x3dc00823 // ldr [3 1]
+	WORD $0x4ee33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0ea1285f // xtn [31 2]
+	WORD $0x0e612bff // xtn [31 31]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0x7d00081f // str [31 0]
+	WORD $0x3dc00c42 // ldr [2 2]
+	WORD $0x3dc00c23 // ldr [3 1]
+	WORD $0x4ee33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0ea1285f // xtn [31 2]
+	WORD $0x0e612bff // xtn [31 31]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0x7d000c1f // str [31 0]
+	ADD $8, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-8, R13
+	CMP $7, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00042 // ldr [2 2]
+	WORD $0x3dc00023 // ldr [3 1]
+	WORD $0x4ee33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0ea1285f // xtn [31 2]
+	WORD $0x0e612bff // xtn [31 31]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0x7d00001f // str [31 0]
+	ADD $2, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-2, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonLessEqualInt64ToBoolConstants<>+0(SB)/8, $0x0
+DATA neonLessEqualInt64ToBoolConstants<>+8(SB)/8, $0x1
+GLOBL neonLessEqualInt64ToBoolConstants<>(SB), RODATA|NOPTR, $16
+TEXT ·neonLessEqualInt64ToBool(SB), NOSPLIT, $0-48
+	MOVD $neonLessEqualInt64ToBoolConstants<>(SB), R12
+	WORD $0x4d40cd80 // ld1r [0 12]
+	ADD $8, R12, R14
+	WORD $0x4d40cdc1 // ld1r [1 14]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $7, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00022 // ldr [2 1]
+	WORD $0x3dc00043 // ldr [3 2]
+	WORD $0x4ee33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0ea1285f // xtn [31 2]
+	WORD $0x0e612bff // xtn [31 31]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0x7d00001f // str [31 0]
+	WORD $0x3dc00422 // ldr [2 1]
+	WORD $0x3dc00443 // ldr [3 2]
+	WORD $0x4ee33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0ea1285f // xtn [31 2]
+	WORD $0x0e612bff // xtn [31 31]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0x7d00041f // str [31 0]
+	WORD $0x3dc00822 // ldr [2 1]
+	WORD $0x3dc00843 // ldr [3 2]
+	WORD $0x4ee33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0ea1285f // xtn [31 2]
+	WORD $0x0e612bff // xtn [31 31]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0x7d00081f // str [31 0]
+	WORD $0x3dc00c22 // ldr [2 1]
+	WORD $0x3dc00c43 // ldr [3 2]
+	WORD $0x4ee33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0ea1285f // xtn [31 2]
+	WORD $0x0e612bff // xtn [31 31]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0x7d000c1f // str [31 0]
+	ADD $8, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-8, R13
+	CMP $7, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00022 // ldr [2 1]
+	WORD $0x3dc00043 // ldr [3 2]
+	WORD $0x4ee33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0ea1285f // xtn [31 2]
+	WORD $0x0e612bff // xtn [31 31]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0x7d00001f // str [31 0]
+	ADD $2, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-2, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonMinInt64(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $7, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00040 // ldr [0 2]
+	WORD $0x3dc00021 // ldr [1 1]
+	WORD $0x4ee13402 // cmgt [2 0 1]
+	WORD $0x6e601c22 // bsl [2 1 0]
+	WORD $0x3d800002 // str [2 0]
+	WORD $0x3dc00440 // ldr [0 2]
+	WORD $0x3dc00421 // ldr [1 1]
+	WORD $0x4ee13402 // cmgt [2 0 1]
+	WORD $0x6e601c22 // bsl [2 1 0]
+	WORD $0x3d800402 // str [2 0]
+	WORD $0x3dc00840 // ldr [0 2]
+	WORD $0x3dc00821 // ldr [1 1]
+	WORD $0x4ee13402 // cmgt [2 0 1]
+	WORD $0x6e601c22 // bsl [2 1 0]
+	WORD $0x3d800802 // str [2 0]
+	WORD $0x3dc00c40 // ldr [0 2]
+	WORD $0x3dc00c21 // ldr [1 1]
+	WORD $0x4ee13402 // cmgt [2 0 1]
+	WORD $0x6e601c22 // bsl [2 1 0]
+	WORD $0x3d800c02 // str [2 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-8, R13
+	CMP $7, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00040 // ldr [0 2]
+	WORD $0x3dc00021 // ldr [1 1]
+	WORD $0x4ee13402 // cmgt [2 0 1]
+	WORD $0x6e601c22 // bsl [2 1 0]
+	WORD $0x3d800002 // str [2 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-2, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonMaxInt64(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $7, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00040 // ldr [0 2]
+	WORD $0x3dc00021 // ldr [1 1]
+	WORD $0x4ee13402 // cmgt [2 0 1]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x3d800002 // str [2 0]
+	WORD $0x3dc00440 // ldr [0 2]
+	WORD $0x3dc00421 // ldr [1 1]
+	WORD $0x4ee13402 // cmgt [2 0 1]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x3d800402 // str [2 0]
+	WORD $0x3dc00840 // ldr [0 2]
+	WORD $0x3dc00821 // ldr [1 1]
+	WORD $0x4ee13402 // cmgt [2 0 1]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x3d800802 // str [2 0]
+	WORD $0x3dc00c40 // ldr [0 2]
+	WORD $0x3dc00c21 // ldr [1 1]
+	WORD $0x4ee13402 // cmgt [2 0 1]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x3d800c02 // str [2 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-8, R13
+	CMP $7, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00040 // ldr [0 2]
+	WORD $0x3dc00021 // ldr [1 1]
+	WORD $0x4ee13402 // cmgt [2 0 1]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x3d800002 // str [2 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-2, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
 DATA neonWhereUint64Constants<>+0(SB)/8, $0x0
 GLOBL neonWhereUint64Constants<>(SB), RODATA|NOPTR, $8
 TEXT ·neonWhereUint64(SB), NOSPLIT, $0-48
@@ -7994,6 +9390,8 @@ TEXT ·neonWhereUint64(SB), NOSPLIT, $0-48
 	MOVD c+24(FP), R10
 	MOVD 16(R10), R10
 	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -8026,6 +9424,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x7d400021 // ldr [1 1]
 	WORD $0x2f08a421 // uxtl [1 1]
 	WORD $0x2f10a421 // uxtl [1 1]
@@ -8100,6 +9500,8 @@ TEXT ·neonCastUint64(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -8120,6 +9522,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
 	WORD $0x3d800000 // str [0 0]
 	WORD $0x3dc00420 // ldr [0 1]
@@ -8155,6 +9559,8 @@ TEXT ·neonBroadcastUint64(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -8175,6 +9581,8 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x4d40cc20 // ld1r [0 1]
 	WORD $0x3d800000 // str [0 0]
 	WORD $0x4d40cc20 // ld1r [0 1]
@@ -8206,10 +9614,12 @@ end6:
 end2:
 	RET
 
-TEXT ·neonCastFloat32ToFloat64(SB), NOSPLIT, $0-48
+TEXT ·neonCastUint32ToUint64(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $32, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -8230,17 +9640,19 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0xfd400020 // ldr [0 1]
-	WORD $0x0e617800 // fcvtl [0 0]
+	WORD $0x2f20a400 // uxtl [0 0]
 	WORD $0x3d800000 // str [0 0]
 	WORD $0xfd400420 // ldr [0 1]
-	WORD $0x0e617800 // fcvtl [0 0]
+	WORD $0x2f20a400 // uxtl [0 0]
 	WORD $0x3d800400 // str [0 0]
 	WORD $0xfd400820 // ldr [0 1]
-	WORD $0x0e617800 // fcvtl [0 0]
+	WORD $0x2f20a400 // uxtl [0 0]
 	WORD $0x3d800800 // str [0 0]
 	WORD $0xfd400c20 // ldr [0 1]
-	WORD $0x0e617800 // fcvtl [0 0]
+	WORD $0x2f20a400 // uxtl [0 0]
 	WORD $0x3d800c00 // str [0 0]
 	ADD $64, R0
 	ADD R8, R1
@@ -8252,7 +9664,7 @@ end4:
 	BLT end6
 loop5:
 	WORD $0xfd400020 // ldr [0 1]
-	WORD $0x0e617800 // fcvtl [0 0]
+	WORD $0x2f20a400 // uxtl [0 0]
 	WORD $0x3d800000 // str [0 0]
 	ADD $16, R0
 	ADD $8, R1
@@ -8266,10 +9678,12 @@ end6:
 end2:
 	RET
 
-TEXT ·neonCastFloat64ToFloat32(SB), NOSPLIT, $0-48
+TEXT ·neonCastUint64ToUint32(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
 	MOVD dst+0(FP), R4
 	MOVD 0(R4), R4
 	MOVD a+8(FP), R5
@@ -8290,17 +9704,19 @@ loop1:
 	CMP $7, R13
 	BLT end4
 loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00020 // ldr [0 1]
-	WORD $0x0e61681f // fcvtn [31 0]
+	WORD $0x0ea1281f // xtn [31 0]
 	WORD $0xfd00001f // str [31 0]
 	WORD $0x3dc00420 // ldr [0 1]
-	WORD $0x0e61681f // fcvtn [31 0]
+	WORD $0x0ea1281f // xtn [31 0]
 	WORD $0xfd00041f // str [31 0]
 	WORD $0x3dc00820 // ldr [0 1]
-	WORD $0x0e61681f // fcvtn [31 0]
+	WORD $0x0ea1281f // xtn [31 0]
 	WORD $0xfd00081f // str [31 0]
 	WORD $0x3dc00c20 // ldr [0 1]
-	WORD $0x0e61681f // fcvtn [31 0]
+	WORD $0x0ea1281f // xtn [31 0]
 	WORD $0xfd000c1f // str [31 0]
 	ADD $32, R0
 	ADD R8, R1
@@ -8312,7 +9728,7 @@ end4:
 	BLT end6
 loop5:
 	WORD $0x3dc00020 // ldr [0 1]
-	WORD $0x0e61681f // fcvtn [31 0]
+	WORD $0x0ea1281f // xtn [31 0]
 	WORD $0xfd00001f // str [31 0]
 	ADD $8, R0
 	ADD $16, R1

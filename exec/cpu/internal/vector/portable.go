@@ -17,7 +17,7 @@ type (
 type family struct {
 	mapping func(op graph.Op, operand, result graph.DType) Func
 	fold    func(graph.Op) Func
-	scan    func(graph.Op) ScanFunc
+	scan    func(graph.Op) Func
 }
 
 var portable = [...]family{
@@ -28,8 +28,8 @@ var portable = [...]family{
 	graph.Float32: floats[float32](), graph.Float64: floats[float64](),
 }
 
-func integers[T graph.Integer]() family { return family{integerMap[T], fold[T], scan[T, T]} }
-func floats[T float]() family           { return family{floatMap[T], fold[T], scan[T, float64]} }
+func integers[T graph.Integer]() family { return family{integerMap[T], fold[T], scan[T]} }
+func floats[T float]() family           { return family{floatMap[T], fold[T], scan[T]} }
 
 // ternary makes a Func of a loop over slices of one length.
 func ternary[R, A, B any](loop func(dst []R, a []A, b, c []B)) Func {

@@ -1,10 +1,6 @@
 package vector
 
-import (
-	"math"
-
-	"github.com/weft/weft/graph"
-)
+import "github.com/weft/weft/graph"
 
 //go:generate go run ./generate
 
@@ -31,19 +27,28 @@ type signature struct {
 
 // word returns the unsigned type of that size.
 func word(size int) graph.DType {
-	return map[int]graph.DType{1: graph.Uint8, 2: graph.Uint16, 4: graph.Uint32, 8: graph.Uint64}[size]
+	return [...]graph.DType{1: graph.Uint8, 2: graph.Uint16, 4: graph.Uint32, 8: graph.Uint64}[size]
 }
 
-// assembly looks a map up. One that only moves bits, or ignores signs, is filed under the unsigned type.
+// assembly looks a map up. Where only a type's size matters, it is filed under the unsigned type.
 func (s *Set) assembly(op graph.Op, operand, result graph.DType) (Func, bool) {
-	unsigned := word(operand.Size())
-	switch {
-	case op == graph.Where, op == graph.Broadcast, op == graph.Cast && operand == result:
-		operand, result = unsigned, unsigned
-	case operand.IsSigned() && op == graph.Equal:
-		operand = unsigned
-	case operand.IsSigned() && operand == result: // no op that minds signs has assembly
-		operand, result = unsigned, unsigned
+	unsigned := func(d graph.DType) graph.DType {
+		if d.IsSigned() {
+			return word(d.Size())
+		}
+		return d
+	}
+	switch op {
+	case graph.Where, graph.Broadcast:
+		operand, result = word(operand.Size()), word(operand.Size())
+	case graph.Add, graph.Sub, graph.Mul, graph.And, graph.Or, graph.Xor, graph.Shl, graph.Equal:
+		operand, result = unsigned(operand), unsigned(result)
+	case graph.Cast:
+		if result = unsigned(result); operand.Size() >= result.Size() && result.IsInteger() {
+			operand = unsigned(operand)
+		} else if operand == result {
+			operand, result = word(operand.Size()), word(operand.Size())
+		}
 	}
 	f, ok := s.maps[signature{op, operand, result}]
 	return f, ok
@@ -71,7 +76,7 @@ func withLargeAngles[T float](op graph.Op, f Func) Func {
 		for y := range height {
 			line := Line[T](dst, y, 0, width)
 			for i, x := range line {
-				if math.Abs(float64(x)) > 2 {
+				if x*x > 4 {
 					line[i] = T(inFloat64(op, float64(x), 0))
 				}
 			}

@@ -16,11 +16,14 @@ type Operand struct {
 	Stride int // bytes from one line to the next
 	// Advance masks the distance along a line. It is Moving, or 0 for a repeated operand, which has one value in each line.
 	Advance int
+	// Ahead, in a map's dst, asks it to prefetch the memory that many bytes from what it writes.
+	// That need not be valid. It lets the next tile arrive while this one is computed.
+	Ahead int
 }
 
 // Below returns the operand that starts that many bytes later.
 func (o *Operand) Below(bytes int) Operand {
-	return Operand{unsafe.Add(o.Start, bytes), o.Stride, o.Advance}
+	return Operand{unsafe.Add(o.Start, bytes), o.Stride, o.Advance, 0}
 }
 
 // Moving is the Advance of an ordinary operand.
@@ -41,7 +44,9 @@ func sizeOf[T any]() int {
 }
 
 // Over returns the operand whose lines start at data and are stride bytes apart.
-func Over(data []byte, stride int) Operand { return Operand{unsafe.Pointer(&data[0]), stride, Moving} }
+func Over(data []byte, stride int) Operand {
+	return Operand{unsafe.Pointer(&data[0]), stride, Moving, 0}
+}
 
 // As returns data as elements.
 func As[T any](data []byte) []T {

@@ -168,3 +168,24 @@ func TestMovesAtEveryWidth(t *testing.T) {
 		}
 	})
 }
+
+func BenchmarkMap(b *testing.B) {
+	const width = 1024
+	for _, set := range Sets() {
+		for _, op := range []graph.Op{graph.Neg, graph.Add, graph.MulAdd, graph.Where, graph.Div, graph.Sqrt, graph.Exp, graph.Log, graph.Tanh, graph.Erf, graph.Sin} {
+			b.Run(set.Name+"/"+op.String(), func(b *testing.B) {
+				memory, f := Grown(nil, 4*4*width), set.Map(op, graph.Float32, graph.Float32)
+				for i := range As[float32](memory) {
+					As[float32](memory)[i] = 0.5
+				}
+				var o [4]Operand
+				for i := range o {
+					o[i] = Over(memory[4*width*i:], 0)
+				}
+				for b.Loop() {
+					f(&o[0], &o[1], &o[2], &o[3], width, 1)
+				}
+			})
+		}
+	}
+}

@@ -23,6 +23,8 @@ type machine interface {
 	scalar(op scalarOp, dst int, operand any) string
 	// branch jumps if a register is at least, or else below, a bound.
 	branch(register int, atLeast bool, bound int, label string) string
+	// prefetch fetches from m plus a register.
+	prefetch(m memory, register int) string
 	leave() string
 }
 

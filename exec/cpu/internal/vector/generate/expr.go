@@ -35,10 +35,13 @@ const (
 	opMulWide // of the low halves of 64-bit lanes
 	opShiftLeft
 	opShiftRight
+	opShiftLeftBy // the second operand, as graph.Shl does
+	opShiftRightBy
 
-	opLess // this and the next three give masks
+	opLess // this and the next four give masks
 	opLessEqual
 	opEqual
+	opGreaterInt // signed
 	opEqualInt
 	opChoose
 
@@ -88,6 +91,7 @@ func xor(a, b *expr) *expr             { return apply(opXor, a, b) }
 func addInt(a, b *expr) *expr          { return apply(opAddInt, a, b) }
 func less(a, b *expr) *expr            { return apply(opLess, a, b) }
 func equal(a, b *expr) *expr           { return apply(opEqual, a, b) }
+func lessInt(a, b *expr) *expr         { return apply(opGreaterInt, b, a) }
 func isZeroInt(a *expr) *expr          { return apply(opEqualInt, a, bitsOf(0)) }
 func choose(mask, a, b *expr) *expr    { return apply(opChoose, mask, a, b) }
 func shiftLeft(a *expr, n int) *expr   { return &expr{op: opShiftLeft, in: []*expr{a}, n: uint64(n)} }

@@ -140,6 +140,17 @@ func toBF16(x *expr) *expr {
 	return choose(equal(x, x), rounded, or(high, bitsOf(0x40)))
 }
 
+// fromUnsigned converts each half of a uint32 exactly, so that only their sum rounds.
+func (l lane) fromUnsigned(x *expr) *expr {
+	exactly := func(half *expr) *expr { return sub(or(half, l.shifter(0)), l.shifter(0)) }
+	return fma(exactly(shiftRight(x, 16)), l.number(1<<16), exactly(and(x, bitsOf(0xffff))))
+}
+
+func multiplyInt(a, b *expr) *expr {
+	crossed := addInt(apply(opMulWide, shiftRight(a, 32), b), apply(opMulWide, a, shiftRight(b, 32)))
+	return addInt(apply(opMulWide, a, b), shiftLeft(crossed, 32))
+}
+
 // philox is graph.Philox. Each word is the low half of a lane, whose high half is ignored.
 func philox(key, stream, counter *expr) *expr {
 	k0, k1, c0, c1, c2, c3 := key, shiftRight(key, 32), counter, shiftRight(counter, 32), stream, shiftRight(stream, 32)

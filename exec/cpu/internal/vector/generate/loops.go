@@ -4,10 +4,11 @@ package main
 var operandArguments = []string{"dst+0", "a+8", "b+16", "c+24"}
 
 const (
-	widthArgument, heightArgument         = "width+32", "height+40"
-	startField, strideField, advanceField = 0, 8, 16
+	widthArgument, heightArgument                     = "width+32", "height+40"
+	startField, strideField, advanceField, aheadField = 0, 8, 16, 24
 
-	unroll = 4
+	unroll    = 4
+	cacheLine = 64
 )
 
 func (f *function) field(dst, operand, offset int) {
@@ -60,8 +61,19 @@ func (f *function) mapLoop(m mapping) {
 		f.field(advance+i, i, advanceField)
 		f.do(andImmediate, advance+i, vectors*lanes*elements[i].format.size)
 	}
+	ahead := advance + len(elements)
+	if len(m.operands) == 3 {
+		ahead = constantTable // no other register is left
+	}
+	prefetches := len(m.operands) < 3 || vectors > 1
+	if prefetches {
+		f.field(ahead, 0, aheadField)
+	}
 	f.lines(0, len(m.operands), func() {
 		f.while(remaining, (vectors-1)*lanes+1, vectors*lanes, func() {
+			for offset := 0; prefetches && offset < at(0, vectors).offset; offset += cacheLine {
+				f.printf("%s", f.prefetch(memory{offset: offset}, ahead))
+			}
 			for vector := range vectors {
 				f.put(at(0, vector), formula(vector))
 			}

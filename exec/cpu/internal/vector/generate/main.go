@@ -73,7 +73,7 @@ func (s *set) define(l lane, name string, body func(*function)) string {
 
 func (s *set) describe(l lane) {
 	const entry = "{graph.%s, graph.%s, graph.%s}: %s,\n"
-	for _, m := range l.mappings() {
+	for _, m := range append(l.floatMappings(), l.integerMappings()...) {
 		operand := m.operands[len(m.operands)-1].name
 		name := m.op + operand
 		if m.result.name != operand {

@@ -23,6 +23,8 @@ func (l lane) word() element {
 	return element{pick(l, "Uint32", "Uint64"), format{size: l.size}}
 }
 
+func (l lane) signed() element { return element{pick(l, "Int32", "Int64"), format{size: l.size}} }
+
 // mapping is a pointwise primitive, under the name of its graph.Op.
 type mapping struct {
 	op       string
@@ -43,16 +45,17 @@ func ternary(op string, first, rest element, f func(a, b, c *expr) *expr) mappin
 	return mapping{op, rest, []element{first, rest, rest}, func(in []*expr) *expr { return f(in[0], in[1], in[2]) }}
 }
 
-func (l lane) mappings() []mapping {
-	f, w := l.float(), l.word()
-	same := func(x *expr) *expr { return x }
-	one := func(op opcode) func(*expr) *expr { return func(x *expr) *expr { return apply(op, x) } }
-	two := func(op opcode) func(a, b *expr) *expr { return func(a, b *expr) *expr { return apply(op, a, b) } }
-	test := func(op opcode) func(a, b *expr) *expr {
-		return func(a, b *expr) *expr { return choose(apply(op, a, b), bitsOf(1), bitsOf(0)) }
-	}
-	where := func(condition, a, b *expr) *expr { return choose(isZeroInt(condition), b, a) }
-	repeated := element{w.name, format{size: l.size, broadcast: true}}
+func same(x *expr) *expr                   { return x }
+func where(condition, a, b *expr) *expr    { return choose(isZeroInt(condition), b, a) }
+func one(op opcode) func(*expr) *expr      { return func(x *expr) *expr { return apply(op, x) } }
+func two(op opcode) func(a, b *expr) *expr { return func(a, b *expr) *expr { return apply(op, a, b) } }
+
+func test(op opcode) func(a, b *expr) *expr {
+	return func(a, b *expr) *expr { return choose(apply(op, a, b), bitsOf(1), bitsOf(0)) }
+}
+
+func (l lane) floatMappings() []mapping {
+	f := l.float()
 	all := []mapping{
 		unary("Neg", f, f, l.negate), unary("Abs", f, f, l.abs),
 		unary("Relu", f, f, func(x *expr) *expr { return add(l.atLeast(x, 0), l.number(0)) }), // the sum makes -0 into 0
@@ -66,21 +69,39 @@ func (l lane) mappings() []mapping {
 		binary("Max", f, f, l.max), binary("Min", f, f, l.min), ternary("MulAdd", f, f, fma),
 		binary("Less", f, boolean, test(opLess)), binary("LessEqual", f, boolean, test(opLessEqual)), binary("Equal", f, boolean, test(opEqual)),
 		unary("Cast", boolean, f, func(x *expr) *expr { return where(x, l.number(1), l.number(0)) }),
+	}
+	if l.size == 8 {
+		return append(all, unary("Cast", single, f, same), unary("Cast", f, single, same))
+	}
+	return append(all, unary("Erf", f, f, l.erf),
+		unary("Cast", float16, f, same), unary("Cast", f, float16, same),
+		unary("Cast", bfloat16, f, func(x *expr) *expr { return shiftLeft(x, 16) }), unary("Cast", f, bfloat16, toBF16),
+		unary("Cast", l.word(), f, l.fromUnsigned), unary("Cast", element{"Uint8", boolean.format}, f, l.fromUnsigned))
+}
 
+func (l lane) integerMappings() []mapping {
+	w, s := l.word(), l.signed()
+	repeated := element{w.name, format{size: l.size, broadcast: true}}
+	all := []mapping{
 		binary("Add", w, w, addInt), binary("Sub", w, w, two(opSubInt)), binary("Equal", w, boolean, test(opEqualInt)),
 		binary("And", w, w, and), binary("Or", w, w, or), binary("Xor", w, w, xor),
+		binary("Less", s, boolean, func(a, b *expr) *expr { return test(opGreaterInt)(b, a) }),
+		binary("LessEqual", s, boolean, func(a, b *expr) *expr { return choose(lessInt(b, a), bitsOf(0), bitsOf(1)) }),
+		binary("Min", s, s, func(a, b *expr) *expr { return choose(lessInt(a, b), a, b) }),
+		binary("Max", s, s, func(a, b *expr) *expr { return choose(lessInt(a, b), b, a) }),
 		ternary("Where", boolean, w, where), unary("Cast", w, w, same), unary("Broadcast", repeated, w, same),
 	}
+	if l.has(opShiftLeftBy) {
+		all = append(all, binary("Shl", w, w, two(opShiftLeftBy)), binary("Shr", w, w, two(opShiftRightBy)))
+	}
 	if l.size == 4 {
-		return append(all, unary("Erf", f, f, l.erf),
-			unary("Cast", float16, f, same), unary("Cast", f, float16, same),
-			unary("Cast", bfloat16, f, func(x *expr) *expr { return shiftLeft(x, 16) }), unary("Cast", f, bfloat16, toBF16),
-			binary("And", boolean, boolean, and), binary("Or", boolean, boolean, or), binary("Xor", boolean, boolean, xor))
+		return append(all, binary("And", boolean, boolean, and), binary("Or", boolean, boolean, or), binary("Xor", boolean, boolean, xor))
 	}
 	if l.has(opMulWide) {
-		all = append(all, ternary("Random", w, w, philox))
+		all = append(all, binary("Mul", w, w, multiplyInt), ternary("Random", w, w, philox))
 	}
-	return append(all, unary("Cast", single, f, same), unary("Cast", f, single, same))
+	half := lane{l.machine, 4}.word()
+	return append(all, unary("Cast", half, w, same), unary("Cast", w, half, same))
 }
 
 // folding is a reduction along lines. A dot product has two operands.

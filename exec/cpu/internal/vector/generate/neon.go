@@ -12,7 +12,7 @@ func (neon) name() string           { return "neon" }
 func (neon) vectorBytes() int       { return 16 }
 func (neon) vectorRegisters() int   { return 31 } // the last is for narrowing
 func (neon) hasMaskRegisters() bool { return false }
-func (neon) has(op opcode) bool     { return op != opScale && op != opMulWide }
+func (neon) has(op opcode) bool     { return neonEncodings[op].bits != 0 }
 func (neon) inPlace(op opcode) bool { return op == opFMA || op == opChoose }
 func (neon) leave() string          { return "RET" }
 
@@ -39,7 +39,7 @@ var neonEncodings = map[opcode]encoding{
 	opMax: {"fmax", 0x4E20F400, true}, opLimitBelow: {"fmax", 0x4E20F400, true},
 	opAddInt: {"add", 0x4EA08400, true}, opSubInt: {"sub", 0x6EA08400, true}, opEqualInt: {"cmeq", 0x6EA08C00, true},
 	opLess: {"fcmgt", 0x6EA0E400, true}, opLessEqual: {"fcmge", 0x6E20E400, true}, opEqual: {"fcmeq", 0x4E20E400, true},
-	opZipLow: {"zip1", 0x4E803800, true}, opZipHigh: {"zip2", 0x4E807800, true},
+	opGreaterInt: {"cmgt", 0x4EA03400, true}, opZipLow: {"zip1", 0x4E803800, true}, opZipHigh: {"zip2", 0x4E807800, true},
 }
 
 // word emits an instruction on the registers Rd, Rn and Rm.
@@ -128,4 +128,8 @@ func (neon) scalar(op scalarOp, dst int, operand any) string {
 
 func (neon) branch(register int, atLeast bool, bound int, label string) string {
 	return fmt.Sprintf("CMP $%d, R%d\n\t%s %s", bound, register, map[bool]string{true: "BGE", false: "BLT"}[atLeast], label)
+}
+
+func (neon) prefetch(m memory, register int) string {
+	return fmt.Sprintf("ADD R%d, R%d, R%d\n\tPRFM %d(R%[3]d), PLDL1KEEP", register, m.base, neonAddress, m.offset)
 }

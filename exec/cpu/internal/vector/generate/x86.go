@@ -29,6 +29,7 @@ var x86Mnemonics = map[opcode]string{
 	opMove: "VMOVAPS", opAdd: "VADD#", opSub: "VSUB#", opMul: "VMUL#", opDiv: "VDIV#", opSqrt: "VSQRT#", opFMA: "VFMADD231#",
 	opLimitAbove: "VMIN#", opLimitBelow: "VMAX#", opScale: "VSCALEF#", opAnd: "VANDPS", opOr: "VORPS", opXor: "VXORPS",
 	opAddInt: "VPADD@", opSubInt: "VPSUB@", opMulWide: "VPMULUDQ", opEqualInt: "VPCMPEQ@",
+	opGreaterInt: "VPCMPGT@", opShiftLeftBy: "VPSLLV@", opShiftRightBy: "VPSRLV@",
 	opLess: "VCMP# $0x11,", opLessEqual: "VCMP# $0x12,", opEqual: "VCMP# $0,", opZipLow: "VUNPCKL#", opZipHigh: "VUNPCKH#",
 }
 
@@ -93,7 +94,7 @@ func (m x86) load(f *function, dst int, from memory) {
 	case as.float:
 		mnemonic = pick(f.lane, "VCVTPH2PS", "VCVTPS2PD")
 	default:
-		mnemonic = fmt.Sprintf("VPMOVZX%c@", " BW"[as.size])
+		mnemonic = fmt.Sprintf("VPMOVZX%c@", " BW D"[as.size])
 	}
 	m.print(f, mnemonic, x86Address(from), sized(dst, int(m)))
 }
@@ -111,8 +112,12 @@ func (m x86) store(f *function, src int, to memory) {
 		m.print(f, map[x86]string{avx2: "VCVTPD2PSY", avx512: "VCVTPD2PS"}[m], whole, sized(15, int(m)/2))
 		m.print(f, "VMOVUPS", sized(15, int(m)/2), at)
 	case m == avx512:
-		m.print(f, fmt.Sprintf("VPMOV@%c", " BW"[as.size]), whole, at)
-	default:
+		m.print(f, fmt.Sprintf("VPMOV@%c", " BW D"[as.size]), whole, at)
+	case as.size == 4:
+		m.print(f, "VEXTRACTI128 $1,", whole, "X15")
+		m.print(f, "VSHUFPS $0x88,", "X15", sized(src, 16), "X15")
+		m.print(f, "VMOVUPS", "X15", at)
+	default: // packing saturates, so the values must fit
 		m.print(f, "VEXTRACTI128 $1,", whole, "X15")
 		m.print(f, "VPACKUSDW", "X15", sized(src, 16), "X15")
 		for size := f.size / 2; size > as.size; size /= 2 {
@@ -138,4 +143,8 @@ func (x86) scalar(op scalarOp, dst int, operand any) string {
 
 func (x86) branch(register int, atLeast bool, bound int, label string) string {
 	return fmt.Sprintf("CMPQ %s, $%d\n\t%s %s", x86General[register], bound, map[bool]string{true: "JGE", false: "JLT"}[atLeast], label)
+}
+
+func (x86) prefetch(m memory, register int) string {
+	return fmt.Sprintf("PREFETCHT0 %s(%s*1)", x86Address(m), x86General[register])
 }
