@@ -10,8 +10,6 @@ const (
 	unrolledLength  = 4  // reductions up to this long become maps
 	unrolledProduct = 16 // and so do matmuls, as sums of products, up to this depth
 	widestConcat    = 16
-	// A Scatter compares every index with every place, instead of sorting, up to this many pairs.
-	denseScatterPairs = 1 << 22
 )
 
 // decompose rewrites the nodes that no kernel does directly, or that one kernel would do slowly.
@@ -111,27 +109,6 @@ func (d decomposer) sumOfProducts(n *graph.Node) *graph.Node {
 	return sums.Reshape(n.Shape).Cast(n.DType)
 }
 
-// scatter needs no atomics, so its result is the same on every run.
-func (d decomposer) scatter(n *graph.Node) *graph.Node {
-	x, indices, axis := n.In[0], n.In[1], n.Attr[0]
-	count, places := x.Shape[axis], n.Shape[axis]
-	indices = graph.Map(graph.Max, graph.Map(graph.Min, indices, indices.Like(float64(places-1))), indices.Like(0))
-	if count <= unrolledLength || x.Size() <= denseScatterPairs/places {
-		around := x.Shape.Around(axis)
-		full := graph.Shape{around[0], places, count, around[2]}
-		spread := func(y *graph.Node) *graph.Node { return y.Broadcast(x.Shape).Reshape(full.With(1, 1)).Broadcast(full) }
-		hit := graph.Map(graph.Equal, spread(indices), graph.Positions(full, 1))
-		terms := graph.Map(graph.Where, hit, spread(x), graph.Fill(x.DType, full, n.Combiner().Identity(x.DType)))
-		return d.reduce(terms, graph.ReductionOf(n.Combiner()), []int{2}).Reshape(n.Shape)
-	}
-	last := len(x.Shape) - 1
-	keys := d.sort(graph.SortKeys(indices.SwapAxes(axis, last))).SwapAxes(axis, last)
-	order, sorted := keys.Cast(graph.Uint32).Cast(graph.Int64), graph.Map(graph.Shr, keys, keys.Like(32)).Cast(graph.Int64)
-	starts := graph.SearchSorted(sorted, graph.Positions(indices.Shape.With(axis, places+1), axis), axis,
-		func(element, value *graph.Node) *graph.Node { return graph.Map(graph.Less, element, value) })
-	return graph.Make(graph.Spec{Op: graph.Segment, Attr: n.Attr}, x.Gather(axis, order), stored(starts))
-}
-
 // scan makes a long line parallel: each chunk starts from the combined totals of those before it.
 func (d decomposer) scan(x *graph.Node, combiner graph.Op, axis int) *graph.Node {
 	around := x.Shape.Around(axis)
@@ -144,17 +121,6 @@ func (d decomposer) scan(x *graph.Node, combiner graph.Op, axis int) *graph.Node
 	before := totals.Delay(1, 1, combiner.Identity(pieces.DType)).Broadcast(pieces.Shape)
 	whole := graph.Map(combiner, before, pieces.Scan(combiner, 2)).Reshape(around.With(1, pieces.Shape[1]*pieces.Shape[2]))
 	return whole.Slice(1, 0, around[1], 1).Reshape(x.Shape).Cast(x.DType)
-}
-
-func (d decomposer) sort(x *graph.Node) *graph.Node {
-	length := x.Shape[len(x.Shape)-1]
-	for run, next := 1, d.SortRun; run < length; run, next = next, 2*next {
-		if next == 0 {
-			next = length
-		}
-		x = graph.Make(graph.Spec{Op: graph.Sort, Attr: []int{run, min(next, length)}}, x)
-	}
-	return x
 }
 
 // concatInStages bounds the operands of one kernel, and the choices that each element makes.
