@@ -89,46 +89,64 @@ func (w *worker) leftPart(k, depth int) matrix {
 	return a
 }
 
-// multiplyPanels goes down the block once for each panel: a kernel's width of the right operand.
+// multiplyPanels goes down the block once for each panel: as much of the right operand as stays in a near cache.
 func (w *worker) multiplyPanels(k, depth int) {
-	a, kernels := w.leftPart(k, depth), w.kernels
-	for col := 0; col < w.width; col += kernels[0].Cols {
+	const panelBytes = 24 << 10
+	a, kernels, o := w.leftPart(k, depth), w.kernels, &w.operands
+	var accumulate *vector.Operand
+	if k > 0 {
+		accumulate = &o[0]
+	}
+	for col, tiles := 0, 0; col < w.width; col += tiles * kernels[0].Cols {
 		for kernels[0].Cols > vector.Padded(w.width-col) {
 			kernels = kernels[1:]
 		}
-		b, cols := w.b.at(k, col), min(kernels[0].Cols, w.width-col)
-		if !w.usable(b) || cols < kernels[0].Cols || w.height > 2*fewRows {
+		tileCols := kernels[0].Cols
+		tiles = max(1, min(w.width-col, panelBytes/(depth*w.wide))/tileCols)
+		b, cols := w.b.at(k, col), min(tiles*tileCols, w.width-col)
+		if crowded := b.rowStride > 512 && w.height > 2*fewRows; crowded || cols < tileCols || !w.usable(b) {
 			b = w.pack(forRight, b, depth, cols)
 		}
+		sums, left := w.sums.at(0, col).operand(), a.operand()
+		o[2] = b.operand()
 		for row, fitting := 0, kernels; row < w.height; row += fitting[0].Rows {
 			for fitting[0].Rows > w.height-row {
 				fitting = fitting[1:]
 			}
-			w.call(fitting[0].Func, w.sums.at(row, col), a.at(row, 0), b, depth, k)
+			o[0], o[1] = sums.Below(row*sums.Stride), left.Below(row*left.Stride)
+			fitting[0].Func(&o[0], &o[1], &o[2], accumulate, depth, tiles)
 		}
 	}
 }
 
 // multiplyDots suits a few rows, and a right operand whose columns are contiguous.
 func (w *worker) multiplyDots(k, depth int) {
-	a, group := w.leftPart(k, depth), vector.Lanes
-	if w.height == 1 && w.size == w.wide {
-		group *= 4 // nothing is read twice, so nothing need stay in cache
+	const groupBytes, prefetchBytes = 16 << 10, 2 << 10
+	a, dot, o := w.leftPart(k, depth), w.dot, &w.operands
+	asStored := w.halfDot != nil && depth%vector.Lanes == 0
+	if asStored {
+		dot = w.halfDot
+	}
+	group := max(groupBytes/(depth*w.wide), 2) // columns that stay in cache from one row to the next
+	if w.height == 1 && (asStored || w.size == w.wide) {
+		group *= 16
+	}
+	parts := w.sums
+	if k > 0 {
+		parts = w.reserve(forStaging, w.height, w.width)
 	}
 	for col := 0; col < w.width; col += group {
 		columns, count := w.b.at(k, col).transposed(), min(group, w.width-col)
-		if !w.usable(columns) {
+		if !asStored && !w.usable(columns) {
 			columns = w.pack(forRight, columns, count, depth)
 		}
 		for row := range w.height {
-			sums, line := w.sums.at(row, col), matrix{data: a.at(row, 0).data}
-			if k == 0 {
-				w.call(w.dot, sums, columns, line, depth, count)
-				continue
-			}
-			more := w.reserve(forStaging, 1, count)
-			w.call(w.dot, more, columns, line, depth, count)
-			w.call(w.add, sums, sums, more, count, 1)
+			o[0], o[1], o[2] = parts.at(row, col).operand(), columns.operand(), vector.Over(a.at(row, 0).data, 0)
+			o[1].Ahead = prefetchBytes
+			dot(&o[0], &o[1], &o[2], nil, depth, count)
 		}
+	}
+	if k > 0 {
+		w.call(w.add, w.sums, w.sums, parts, w.width, w.height)
 	}
 }

@@ -18,7 +18,7 @@ const (
 	// With this few rows the right operand is streamed, not packed.
 	fewRows = 6
 	// A streamed operand is read this many lines at a time, which prefetchers can follow.
-	streamDepth = 32
+	streamDepth = 8
 	streamCols  = 4096
 	// dotDepth bounds the length of a plain sum.
 	dotDepth = 8192
@@ -36,6 +36,7 @@ type Matmul struct {
 
 	kernels                            []vector.MicroKernel
 	widen, narrow, transpose, dot, add vector.Func
+	halfDot                            vector.Func // or nil
 	ns                                 float64
 }
 
@@ -46,6 +47,9 @@ func New(set *vector.Set, p plan.Product, left, right plan.Matrix) *Matmul {
 		Product: p, left: left, right: right, size: p.DType.Size(), wide: wide.Size(), kernels: set.MicroKernels(wide),
 		widen: set.Convert(p.DType, wide), narrow: set.Convert(wide, p.DType), transpose: set.Transpose(wide.Size()),
 		dot: set.Dot(wide), add: set.Map(graph.Add, wide, wide),
+	}
+	if p.DType.IsHalf() {
+		m.halfDot = set.HalfDot(p.DType)
 	}
 	if p.N == 1 {
 		// A column has the same layout as a row.
@@ -59,7 +63,7 @@ func New(set *vector.Set, p plan.Product, left, right plan.Matrix) *Matmul {
 	default:
 		m.multiply, m.rows, m.cols, m.depth = (*worker).multiplyDots, fewRows, streamCols, dotDepth
 	}
-	m.depth = evenly(m.K, m.depth, vector.Lanes)
+	m.depth = evenly(m.K, m.depth, min(m.depth, vector.Lanes))
 	const productsPerNs, bytesPerNs, blockNs = 100, 60, 100
 	m.ns = p.Work()/productsPerNs + float64(p.Batch)*(blockNs+float64(p.K)*float64((p.M+p.N)*m.size)/bytesPerNs)
 	return m

@@ -31,7 +31,7 @@ func operand(random *rand.Rand, p plan.Product, rows, cols, gap int, transpose b
 func TestProductsMatchThePlainSum(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	sizes := [][3]int{
-		{1, 1, 5}, {1, 70, 33}, {70, 1, 33}, {3, 129, 70}, {2, 17, dotDepth + 9}, {1, streamCols + 5, 3}, {7, 16, 2}, {13, 113, 31},
+		{1, 1, 5}, {1, 70, 33}, {70, 1, 33}, {3, 129, 70}, {2, 17, dotDepth + 9}, {1, 300, 96}, {5, 33, 2 * dotDepth}, {1, streamCols + 5, 3}, {7, 16, 2}, {13, 113, 31},
 		{blockRows + 7, 10, 9}, {9, blockCols + 48, 5}, {14, 64, 2*blockDepth + 1}, {50, 96, 40},
 	}
 	for _, set := range vector.Sets() {

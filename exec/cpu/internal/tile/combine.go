@@ -17,13 +17,19 @@ func (c *compiler) reduce(v *kernels.Value) *register {
 	totals := c.reserve(size, c.kept(), c.tile[kept], bits.Len(uint(c.tiles(combined))))
 	stride := totals.stride
 	totals.stride = 0
+	foldAhead := 0
+	if v.In[0].Kind == kernels.Load {
+		foldAhead = 2 << 10 // this may be the only step that can prefetch
+	}
 	fold, combine := c.set.Fold(v.Op, v.DType), c.set.Map(v.Op, v.DType, v.DType)
 	c.emit(step{when: always, dst: totals, in: [3]*register{in}, run: func(f *frame) {
 		number, lanes := f.at[combined]/f.kernel.tile[combined], f.size[kept]
 		level, top, other, terms := bits.OnesCount(uint(number)), &f.spare[0], &f.spare[1], f.view(in)
 		switch *top = f.view(totals).Below(level * stride); {
 		case combined == x:
-			fold(top, terms, nil, nil, f.size[x], f.size[y])
+			*other = *terms
+			other.Ahead = foldAhead
+			fold(top, other, nil, nil, f.size[x], f.size[y])
 		case f.size[y] == 1:
 			copy(vector.Line[byte](top, 0, 0, lanes*size), f.line(in, 0, lanes))
 		default:

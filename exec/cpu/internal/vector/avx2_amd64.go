@@ -110,6 +110,8 @@ var avx2 = &Set{
 		{graph.Max, graph.Float32, graph.Float32}:    avx2FoldMaxFloat32,
 		{graph.Min, graph.Float32, graph.Float32}:    avx2FoldMinFloat32,
 		{graph.MulAdd, graph.Float32, graph.Float32}: avx2FoldMulAddFloat32,
+		{graph.MulAdd, graph.F16, graph.Float32}:     avx2FoldMulAddF16,
+		{graph.MulAdd, graph.BF16, graph.Float32}:    avx2FoldMulAddBF16,
 		{graph.Add, graph.Float64, graph.Float64}:    avx2FoldAddFloat64,
 		{graph.Mul, graph.Float64, graph.Float64}:    avx2FoldMulFloat64,
 		{graph.Max, graph.Float64, graph.Float64}:    avx2FoldMaxFloat64,
@@ -191,6 +193,8 @@ func avx2FoldMulFloat32(dst, a, b, c *Operand, width, height int)
 func avx2FoldMaxFloat32(dst, a, b, c *Operand, width, height int)
 func avx2FoldMinFloat32(dst, a, b, c *Operand, width, height int)
 func avx2FoldMulAddFloat32(dst, a, b, c *Operand, width, height int)
+func avx2FoldMulAddF16(dst, a, b, c *Operand, width, height int)
+func avx2FoldMulAddBF16(dst, a, b, c *Operand, width, height int)
 func avx2TransposeFloat32(dst, a, b, c *Operand, width, height int)
 func avx2Product6x16Float32(dst, a, b, c *Operand, width, height int)
 func avx2Product4x16Float32(dst, a, b, c *Operand, width, height int)

@@ -4452,6 +4452,8 @@ DATA avx2FoldAddFloat32Constants<>+0(SB)/4, $0x0
 GLOBL avx2FoldAddFloat32Constants<>(SB), RODATA|NOPTR, $4
 TEXT ·avx2FoldAddFloat32(SB), NOSPLIT, $0-48
 	LEAQ avx2FoldAddFloat32Constants<>(SB), R14
+	MOVQ a+8(FP), R10
+	MOVQ 24(R10), R10
 	VBROADCASTSS 0(R14), Y0
 	MOVQ dst+0(FP), AX
 	MOVQ 0(AX), AX
@@ -4475,6 +4477,8 @@ loop1:
 	CMPQ R15, $32
 	JLT end5
 loop4:
+	PREFETCHT0 0(BX)(R10*1)
+	PREFETCHT0 64(BX)(R10*1)
 	VMOVUPS 0(BX), Y5
 	VADDPS Y5, Y1, Y1
 	VMOVUPS 32(BX), Y5
@@ -4531,6 +4535,8 @@ DATA avx2FoldMulFloat32Constants<>+0(SB)/4, $0x3f800000
 GLOBL avx2FoldMulFloat32Constants<>(SB), RODATA|NOPTR, $4
 TEXT ·avx2FoldMulFloat32(SB), NOSPLIT, $0-48
 	LEAQ avx2FoldMulFloat32Constants<>(SB), R14
+	MOVQ a+8(FP), R10
+	MOVQ 24(R10), R10
 	VBROADCASTSS 0(R14), Y0
 	MOVQ dst+0(FP), AX
 	MOVQ 0(AX), AX
@@ -4554,6 +4560,8 @@ loop1:
 	CMPQ R15, $32
 	JLT end5
 loop4:
+	PREFETCHT0 0(BX)(R10*1)
+	PREFETCHT0 64(BX)(R10*1)
 	VMOVUPS 0(BX), Y5
 	VMULPS Y5, Y1, Y1
 	VMOVUPS 32(BX), Y5
@@ -4611,6 +4619,8 @@ DATA avx2FoldMaxFloat32Constants<>+4(SB)/4, $0x80000000
 GLOBL avx2FoldMaxFloat32Constants<>(SB), RODATA|NOPTR, $8
 TEXT ·avx2FoldMaxFloat32(SB), NOSPLIT, $0-48
 	LEAQ avx2FoldMaxFloat32Constants<>(SB), R14
+	MOVQ a+8(FP), R10
+	MOVQ 24(R10), R10
 	VBROADCASTSS 0(R14), Y0
 	VBROADCASTSS 4(R14), Y1
 	MOVQ dst+0(FP), AX
@@ -4635,6 +4645,8 @@ loop1:
 	CMPQ R15, $32
 	JLT end5
 loop4:
+	PREFETCHT0 0(BX)(R10*1)
+	PREFETCHT0 64(BX)(R10*1)
 	VMOVUPS 0(BX), Y6
 	VMAXPS Y6, Y2, Y7
 	VMAXPS Y2, Y6, Y6
@@ -4751,6 +4763,8 @@ DATA avx2FoldMinFloat32Constants<>+0(SB)/4, $0x7f800000
 GLOBL avx2FoldMinFloat32Constants<>(SB), RODATA|NOPTR, $4
 TEXT ·avx2FoldMinFloat32(SB), NOSPLIT, $0-48
 	LEAQ avx2FoldMinFloat32Constants<>(SB), R14
+	MOVQ a+8(FP), R10
+	MOVQ 24(R10), R10
 	VBROADCASTSS 0(R14), Y0
 	MOVQ dst+0(FP), AX
 	MOVQ 0(AX), AX
@@ -4774,6 +4788,8 @@ loop1:
 	CMPQ R15, $32
 	JLT end5
 loop4:
+	PREFETCHT0 0(BX)(R10*1)
+	PREFETCHT0 64(BX)(R10*1)
 	VMOVUPS 0(BX), Y5
 	VMINPS Y5, Y1, Y6
 	VMINPS Y1, Y5, Y5
@@ -4854,6 +4870,8 @@ DATA avx2FoldMulAddFloat32Constants<>+0(SB)/4, $0x0
 GLOBL avx2FoldMulAddFloat32Constants<>(SB), RODATA|NOPTR, $4
 TEXT ·avx2FoldMulAddFloat32(SB), NOSPLIT, $0-48
 	LEAQ avx2FoldMulAddFloat32Constants<>(SB), R14
+	MOVQ a+8(FP), R10
+	MOVQ 24(R10), R10
 	VBROADCASTSS 0(R14), Y0
 	MOVQ dst+0(FP), AX
 	MOVQ 0(AX), AX
@@ -4883,6 +4901,8 @@ loop1:
 	CMPQ R15, $32
 	JLT end5
 loop4:
+	PREFETCHT0 0(BX)(R10*1)
+	PREFETCHT0 64(BX)(R10*1)
 	VMOVUPS 0(BX), Y5
 	VMOVUPS 0(CX), Y6
 	VFMADD231PS Y6, Y5, Y1
@@ -4935,6 +4955,181 @@ loop8:
 	CMPQ R15, $1
 	JGE loop8
 end9:
+	VMOVSS X1, 0(AX)
+	ADDQ $4, AX
+	ADDQ $-1, R13
+	CMPQ R13, $1
+	JGE loop1
+end2:
+	VZEROUPPER
+	RET
+
+DATA avx2FoldMulAddF16Constants<>+0(SB)/4, $0x0
+GLOBL avx2FoldMulAddF16Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·avx2FoldMulAddF16(SB), NOSPLIT, $0-48
+	LEAQ avx2FoldMulAddF16Constants<>(SB), R14
+	MOVQ a+8(FP), R10
+	MOVQ 24(R10), R10
+	VBROADCASTSS 0(R14), Y0
+	MOVQ dst+0(FP), AX
+	MOVQ 0(AX), AX
+	MOVQ a+8(FP), SI
+	MOVQ 0(SI), SI
+	MOVQ b+16(FP), DI
+	MOVQ 0(DI), DI
+	MOVQ height+40(FP), R13
+	CMPQ R13, $1
+	JLT end2
+loop1:
+	MOVQ SI, BX
+	MOVQ a+8(FP), R15
+	MOVQ 8(R15), R15
+	ADDQ R15, SI
+	MOVQ DI, CX
+	MOVQ b+16(FP), R15
+	MOVQ 8(R15), R15
+	ADDQ R15, DI
+	MOVQ width+32(FP), R15
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	CMPQ R15, $8
+	JLT end3
+	CMPQ R15, $32
+	JLT end5
+loop4:
+	PREFETCHT0 0(BX)(R10*1)
+	VCVTPH2PS 0(BX), Y5
+	VMOVUPS 0(CX), Y6
+	VFMADD231PS Y6, Y5, Y1
+	VCVTPH2PS 16(BX), Y5
+	VMOVUPS 32(CX), Y6
+	VFMADD231PS Y6, Y5, Y2
+	VCVTPH2PS 32(BX), Y5
+	VMOVUPS 64(CX), Y6
+	VFMADD231PS Y6, Y5, Y3
+	VCVTPH2PS 48(BX), Y5
+	VMOVUPS 96(CX), Y6
+	VFMADD231PS Y6, Y5, Y4
+	ADDQ $64, BX
+	ADDQ $128, CX
+	ADDQ $-32, R15
+	CMPQ R15, $32
+	JGE loop4
+end5:
+	CMPQ R15, $8
+	JLT end7
+loop6:
+	VCVTPH2PS 0(BX), Y5
+	VMOVUPS 0(CX), Y6
+	VFMADD231PS Y6, Y5, Y1
+	ADDQ $16, BX
+	ADDQ $32, CX
+	ADDQ $-8, R15
+	CMPQ R15, $8
+	JGE loop6
+end7:
+	VADDPS Y2, Y1, Y5
+	VADDPS Y4, Y3, Y6
+	VADDPS Y6, Y5, Y5
+	VPERM2F128 $0x31, Y5, Y5, Y6
+	VADDPS Y6, Y5, Y5
+	VPSRLDQ $8, Y5, Y6
+	VADDPS Y6, Y5, Y5
+	VPSRLDQ $4, Y5, Y6
+	VADDPS Y6, Y5, Y1
+end3:
+	VMOVSS X1, 0(AX)
+	ADDQ $4, AX
+	ADDQ $-1, R13
+	CMPQ R13, $1
+	JGE loop1
+end2:
+	VZEROUPPER
+	RET
+
+DATA avx2FoldMulAddBF16Constants<>+0(SB)/4, $0x0
+GLOBL avx2FoldMulAddBF16Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·avx2FoldMulAddBF16(SB), NOSPLIT, $0-48
+	LEAQ avx2FoldMulAddBF16Constants<>(SB), R14
+	MOVQ a+8(FP), R10
+	MOVQ 24(R10), R10
+	VBROADCASTSS 0(R14), Y0
+	MOVQ dst+0(FP), AX
+	MOVQ 0(AX), AX
+	MOVQ a+8(FP), SI
+	MOVQ 0(SI), SI
+	MOVQ b+16(FP), DI
+	MOVQ 0(DI), DI
+	MOVQ height+40(FP), R13
+	CMPQ R13, $1
+	JLT end2
+loop1:
+	MOVQ SI, BX
+	MOVQ a+8(FP), R15
+	MOVQ 8(R15), R15
+	ADDQ R15, SI
+	MOVQ DI, CX
+	MOVQ b+16(FP), R15
+	MOVQ 8(R15), R15
+	ADDQ R15, DI
+	MOVQ width+32(FP), R15
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	CMPQ R15, $8
+	JLT end3
+	CMPQ R15, $32
+	JLT end5
+loop4:
+	PREFETCHT0 0(BX)(R10*1)
+	VPMOVZXWD 0(BX), Y5
+	VPSLLD $16, Y5, Y5
+	VMOVUPS 0(CX), Y6
+	VFMADD231PS Y6, Y5, Y1
+	VPMOVZXWD 16(BX), Y5
+	VPSLLD $16, Y5, Y5
+	VMOVUPS 32(CX), Y6
+	VFMADD231PS Y6, Y5, Y2
+	VPMOVZXWD 32(BX), Y5
+	VPSLLD $16, Y5, Y5
+	VMOVUPS 64(CX), Y6
+	VFMADD231PS Y6, Y5, Y3
+	VPMOVZXWD 48(BX), Y5
+	VPSLLD $16, Y5, Y5
+	VMOVUPS 96(CX), Y6
+	VFMADD231PS Y6, Y5, Y4
+	ADDQ $64, BX
+	ADDQ $128, CX
+	ADDQ $-32, R15
+	CMPQ R15, $32
+	JGE loop4
+end5:
+	CMPQ R15, $8
+	JLT end7
+loop6:
+	VPMOVZXWD 0(BX), Y5
+	VPSLLD $16, Y5, Y5
+	VMOVUPS 0(CX), Y6
+	VFMADD231PS Y6, Y5, Y1
+	ADDQ $16, BX
+	ADDQ $32, CX
+	ADDQ $-8, R15
+	CMPQ R15, $8
+	JGE loop6
+end7:
+	VADDPS Y2, Y1, Y5
+	VADDPS Y4, Y3, Y6
+	VADDPS Y6, Y5, Y5
+	VPERM2F128 $0x31, Y5, Y5, Y6
+	VADDPS Y6, Y5, Y5
+	VPSRLDQ $8, Y5, Y6
+	VADDPS Y6, Y5, Y5
+	VPSRLDQ $4, Y5, Y6
+	VADDPS Y6, Y5, Y1
+end3:
 	VMOVSS X1, 0(AX)
 	ADDQ $4, AX
 	ADDQ $-1, R13
@@ -5042,6 +5237,11 @@ end2:
 	RET
 
 TEXT ·avx2Product6x16Float32(SB), NOSPLIT, $0-48
+	MOVQ height+40(FP), R12
+	MOVQ $0, R13
+	CMPQ R12, $1
+	JLT end2
+loop1:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -5070,12 +5270,13 @@ TEXT ·avx2Product6x16Float32(SB), NOSPLIT, $0-48
 	ADDQ BX, R10
 	MOVQ b+16(FP), AX
 	MOVQ 0(AX), AX
+	ADDQ R13, AX
 	MOVQ b+16(FP), BX
 	MOVQ 8(BX), BX
 	MOVQ width+32(FP), R15
 	CMPQ R15, $4
-	JLT end2
-loop1:
+	JLT end4
+loop3:
 	VMOVUPS 0(AX), Y12
 	VMOVUPS 32(AX), Y13
 	ADDQ BX, AX
@@ -5168,11 +5369,11 @@ loop1:
 	ADDQ $16, R10
 	ADDQ $-4, R15
 	CMPQ R15, $4
-	JGE loop1
-end2:
+	JGE loop3
+end4:
 	CMPQ R15, $1
-	JLT end4
-loop3:
+	JLT end6
+loop5:
 	VMOVUPS 0(AX), Y12
 	VMOVUPS 32(AX), Y13
 	ADDQ BX, AX
@@ -5202,15 +5403,16 @@ loop3:
 	ADDQ $4, R10
 	ADDQ $-1, R15
 	CMPQ R15, $1
-	JGE loop3
-end4:
+	JGE loop5
+end6:
 	MOVQ dst+0(FP), BX
 	MOVQ 8(BX), BX
-	MOVQ height+40(FP), R15
+	MOVQ c+24(FP), R15
 	CMPQ R15, $1
-	JLT end5
+	JLT end7
 	MOVQ dst+0(FP), CX
 	MOVQ 0(CX), CX
+	ADDQ R13, CX
 	VMOVUPS 0(CX), Y14
 	VADDPS Y14, Y0, Y0
 	VMOVUPS 32(CX), Y14
@@ -5240,9 +5442,10 @@ end4:
 	VADDPS Y14, Y10, Y10
 	VMOVUPS 32(CX), Y14
 	VADDPS Y14, Y11, Y11
-end5:
+end7:
 	MOVQ dst+0(FP), CX
 	MOVQ 0(CX), CX
+	ADDQ R13, CX
 	VMOVUPS Y0, 0(CX)
 	VMOVUPS Y1, 32(CX)
 	ADDQ BX, CX
@@ -5260,10 +5463,20 @@ end5:
 	ADDQ BX, CX
 	VMOVUPS Y10, 0(CX)
 	VMOVUPS Y11, 32(CX)
+	ADDQ $64, R13
+	ADDQ $-1, R12
+	CMPQ R12, $1
+	JGE loop1
+end2:
 	VZEROUPPER
 	RET
 
 TEXT ·avx2Product4x16Float32(SB), NOSPLIT, $0-48
+	MOVQ height+40(FP), R12
+	MOVQ $0, R13
+	CMPQ R12, $1
+	JLT end2
+loop1:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -5284,12 +5497,13 @@ TEXT ·avx2Product4x16Float32(SB), NOSPLIT, $0-48
 	ADDQ BX, R8
 	MOVQ b+16(FP), AX
 	MOVQ 0(AX), AX
+	ADDQ R13, AX
 	MOVQ b+16(FP), BX
 	MOVQ 8(BX), BX
 	MOVQ width+32(FP), R15
 	CMPQ R15, $4
-	JLT end2
-loop1:
+	JLT end4
+loop3:
 	VMOVUPS 0(AX), Y8
 	VMOVUPS 32(AX), Y9
 	ADDQ BX, AX
@@ -5356,11 +5570,11 @@ loop1:
 	ADDQ $16, R8
 	ADDQ $-4, R15
 	CMPQ R15, $4
-	JGE loop1
-end2:
+	JGE loop3
+end4:
 	CMPQ R15, $1
-	JLT end4
-loop3:
+	JLT end6
+loop5:
 	VMOVUPS 0(AX), Y8
 	VMOVUPS 32(AX), Y9
 	ADDQ BX, AX
@@ -5382,15 +5596,16 @@ loop3:
 	ADDQ $4, R8
 	ADDQ $-1, R15
 	CMPQ R15, $1
-	JGE loop3
-end4:
+	JGE loop5
+end6:
 	MOVQ dst+0(FP), BX
 	MOVQ 8(BX), BX
-	MOVQ height+40(FP), R15
+	MOVQ c+24(FP), R15
 	CMPQ R15, $1
-	JLT end5
+	JLT end7
 	MOVQ dst+0(FP), CX
 	MOVQ 0(CX), CX
+	ADDQ R13, CX
 	VMOVUPS 0(CX), Y10
 	VADDPS Y10, Y0, Y0
 	VMOVUPS 32(CX), Y10
@@ -5410,9 +5625,10 @@ end4:
 	VADDPS Y10, Y6, Y6
 	VMOVUPS 32(CX), Y10
 	VADDPS Y10, Y7, Y7
-end5:
+end7:
 	MOVQ dst+0(FP), CX
 	MOVQ 0(CX), CX
+	ADDQ R13, CX
 	VMOVUPS Y0, 0(CX)
 	VMOVUPS Y1, 32(CX)
 	ADDQ BX, CX
@@ -5424,10 +5640,20 @@ end5:
 	ADDQ BX, CX
 	VMOVUPS Y6, 0(CX)
 	VMOVUPS Y7, 32(CX)
+	ADDQ $64, R13
+	ADDQ $-1, R12
+	CMPQ R12, $1
+	JGE loop1
+end2:
 	VZEROUPPER
 	RET
 
 TEXT ·avx2Product2x16Float32(SB), NOSPLIT, $0-48
+	MOVQ height+40(FP), R12
+	MOVQ $0, R13
+	CMPQ R12, $1
+	JLT end2
+loop1:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -5440,12 +5666,13 @@ TEXT ·avx2Product2x16Float32(SB), NOSPLIT, $0-48
 	ADDQ BX, SI
 	MOVQ b+16(FP), AX
 	MOVQ 0(AX), AX
+	ADDQ R13, AX
 	MOVQ b+16(FP), BX
 	MOVQ 8(BX), BX
 	MOVQ width+32(FP), R15
 	CMPQ R15, $4
-	JLT end2
-loop1:
+	JLT end4
+loop3:
 	VMOVUPS 0(AX), Y4
 	VMOVUPS 32(AX), Y5
 	ADDQ BX, AX
@@ -5486,11 +5713,11 @@ loop1:
 	ADDQ $16, SI
 	ADDQ $-4, R15
 	CMPQ R15, $4
-	JGE loop1
-end2:
+	JGE loop3
+end4:
 	CMPQ R15, $1
-	JLT end4
-loop3:
+	JLT end6
+loop5:
 	VMOVUPS 0(AX), Y4
 	VMOVUPS 32(AX), Y5
 	ADDQ BX, AX
@@ -5504,15 +5731,16 @@ loop3:
 	ADDQ $4, SI
 	ADDQ $-1, R15
 	CMPQ R15, $1
-	JGE loop3
-end4:
+	JGE loop5
+end6:
 	MOVQ dst+0(FP), BX
 	MOVQ 8(BX), BX
-	MOVQ height+40(FP), R15
+	MOVQ c+24(FP), R15
 	CMPQ R15, $1
-	JLT end5
+	JLT end7
 	MOVQ dst+0(FP), CX
 	MOVQ 0(CX), CX
+	ADDQ R13, CX
 	VMOVUPS 0(CX), Y6
 	VADDPS Y6, Y0, Y0
 	VMOVUPS 32(CX), Y6
@@ -5522,18 +5750,29 @@ end4:
 	VADDPS Y6, Y2, Y2
 	VMOVUPS 32(CX), Y6
 	VADDPS Y6, Y3, Y3
-end5:
+end7:
 	MOVQ dst+0(FP), CX
 	MOVQ 0(CX), CX
+	ADDQ R13, CX
 	VMOVUPS Y0, 0(CX)
 	VMOVUPS Y1, 32(CX)
 	ADDQ BX, CX
 	VMOVUPS Y2, 0(CX)
 	VMOVUPS Y3, 32(CX)
+	ADDQ $64, R13
+	ADDQ $-1, R12
+	CMPQ R12, $1
+	JGE loop1
+end2:
 	VZEROUPPER
 	RET
 
 TEXT ·avx2Product1x16Float32(SB), NOSPLIT, $0-48
+	MOVQ height+40(FP), R12
+	MOVQ $0, R13
+	CMPQ R12, $1
+	JLT end2
+loop1:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ a+8(FP), DX
@@ -5542,12 +5781,13 @@ TEXT ·avx2Product1x16Float32(SB), NOSPLIT, $0-48
 	MOVQ 8(BX), BX
 	MOVQ b+16(FP), AX
 	MOVQ 0(AX), AX
+	ADDQ R13, AX
 	MOVQ b+16(FP), BX
 	MOVQ 8(BX), BX
 	MOVQ width+32(FP), R15
 	CMPQ R15, $4
-	JLT end2
-loop1:
+	JLT end4
+loop3:
 	VMOVUPS 0(AX), Y2
 	VMOVUPS 32(AX), Y3
 	ADDQ BX, AX
@@ -5575,11 +5815,11 @@ loop1:
 	ADDQ $16, DX
 	ADDQ $-4, R15
 	CMPQ R15, $4
-	JGE loop1
-end2:
+	JGE loop3
+end4:
 	CMPQ R15, $1
-	JLT end4
-loop3:
+	JLT end6
+loop5:
 	VMOVUPS 0(AX), Y2
 	VMOVUPS 32(AX), Y3
 	ADDQ BX, AX
@@ -5589,24 +5829,31 @@ loop3:
 	ADDQ $4, DX
 	ADDQ $-1, R15
 	CMPQ R15, $1
-	JGE loop3
-end4:
+	JGE loop5
+end6:
 	MOVQ dst+0(FP), BX
 	MOVQ 8(BX), BX
-	MOVQ height+40(FP), R15
+	MOVQ c+24(FP), R15
 	CMPQ R15, $1
-	JLT end5
+	JLT end7
 	MOVQ dst+0(FP), CX
 	MOVQ 0(CX), CX
+	ADDQ R13, CX
 	VMOVUPS 0(CX), Y4
 	VADDPS Y4, Y0, Y0
 	VMOVUPS 32(CX), Y4
 	VADDPS Y4, Y1, Y1
-end5:
+end7:
 	MOVQ dst+0(FP), CX
 	MOVQ 0(CX), CX
+	ADDQ R13, CX
 	VMOVUPS Y0, 0(CX)
 	VMOVUPS Y1, 32(CX)
+	ADDQ $64, R13
+	ADDQ $-1, R12
+	CMPQ R12, $1
+	JGE loop1
+end2:
 	VZEROUPPER
 	RET
 
@@ -9846,6 +10093,8 @@ DATA avx2FoldAddFloat64Constants<>+0(SB)/8, $0x0
 GLOBL avx2FoldAddFloat64Constants<>(SB), RODATA|NOPTR, $8
 TEXT ·avx2FoldAddFloat64(SB), NOSPLIT, $0-48
 	LEAQ avx2FoldAddFloat64Constants<>(SB), R14
+	MOVQ a+8(FP), R10
+	MOVQ 24(R10), R10
 	VBROADCASTSD 0(R14), Y0
 	MOVQ dst+0(FP), AX
 	MOVQ 0(AX), AX
@@ -9869,6 +10118,8 @@ loop1:
 	CMPQ R15, $16
 	JLT end5
 loop4:
+	PREFETCHT0 0(BX)(R10*1)
+	PREFETCHT0 64(BX)(R10*1)
 	VMOVUPS 0(BX), Y5
 	VADDPD Y5, Y1, Y1
 	VMOVUPS 32(BX), Y5
@@ -9923,6 +10174,8 @@ DATA avx2FoldMulFloat64Constants<>+0(SB)/8, $0x3ff0000000000000
 GLOBL avx2FoldMulFloat64Constants<>(SB), RODATA|NOPTR, $8
 TEXT ·avx2FoldMulFloat64(SB), NOSPLIT, $0-48
 	LEAQ avx2FoldMulFloat64Constants<>(SB), R14
+	MOVQ a+8(FP), R10
+	MOVQ 24(R10), R10
 	VBROADCASTSD 0(R14), Y0
 	MOVQ dst+0(FP), AX
 	MOVQ 0(AX), AX
@@ -9946,6 +10199,8 @@ loop1:
 	CMPQ R15, $16
 	JLT end5
 loop4:
+	PREFETCHT0 0(BX)(R10*1)
+	PREFETCHT0 64(BX)(R10*1)
 	VMOVUPS 0(BX), Y5
 	VMULPD Y5, Y1, Y1
 	VMOVUPS 32(BX), Y5
@@ -10001,6 +10256,8 @@ DATA avx2FoldMaxFloat64Constants<>+8(SB)/8, $0x8000000000000000
 GLOBL avx2FoldMaxFloat64Constants<>(SB), RODATA|NOPTR, $16
 TEXT ·avx2FoldMaxFloat64(SB), NOSPLIT, $0-48
 	LEAQ avx2FoldMaxFloat64Constants<>(SB), R14
+	MOVQ a+8(FP), R10
+	MOVQ 24(R10), R10
 	VBROADCASTSD 0(R14), Y0
 	VBROADCASTSD 8(R14), Y1
 	MOVQ dst+0(FP), AX
@@ -10025,6 +10282,8 @@ loop1:
 	CMPQ R15, $16
 	JLT end5
 loop4:
+	PREFETCHT0 0(BX)(R10*1)
+	PREFETCHT0 64(BX)(R10*1)
 	VMOVUPS 0(BX), Y6
 	VMAXPD Y6, Y2, Y7
 	VMAXPD Y2, Y6, Y6
@@ -10134,6 +10393,8 @@ DATA avx2FoldMinFloat64Constants<>+0(SB)/8, $0x7ff0000000000000
 GLOBL avx2FoldMinFloat64Constants<>(SB), RODATA|NOPTR, $8
 TEXT ·avx2FoldMinFloat64(SB), NOSPLIT, $0-48
 	LEAQ avx2FoldMinFloat64Constants<>(SB), R14
+	MOVQ a+8(FP), R10
+	MOVQ 24(R10), R10
 	VBROADCASTSD 0(R14), Y0
 	MOVQ dst+0(FP), AX
 	MOVQ 0(AX), AX
@@ -10157,6 +10418,8 @@ loop1:
 	CMPQ R15, $16
 	JLT end5
 loop4:
+	PREFETCHT0 0(BX)(R10*1)
+	PREFETCHT0 64(BX)(R10*1)
 	VMOVUPS 0(BX), Y5
 	VMINPD Y5, Y1, Y6
 	VMINPD Y1, Y5, Y5
@@ -10233,6 +10496,8 @@ DATA avx2FoldMulAddFloat64Constants<>+0(SB)/8, $0x0
 GLOBL avx2FoldMulAddFloat64Constants<>(SB), RODATA|NOPTR, $8
 TEXT ·avx2FoldMulAddFloat64(SB), NOSPLIT, $0-48
 	LEAQ avx2FoldMulAddFloat64Constants<>(SB), R14
+	MOVQ a+8(FP), R10
+	MOVQ 24(R10), R10
 	VBROADCASTSD 0(R14), Y0
 	MOVQ dst+0(FP), AX
 	MOVQ 0(AX), AX
@@ -10262,6 +10527,8 @@ loop1:
 	CMPQ R15, $16
 	JLT end5
 loop4:
+	PREFETCHT0 0(BX)(R10*1)
+	PREFETCHT0 64(BX)(R10*1)
 	VMOVUPS 0(BX), Y5
 	VMOVUPS 0(CX), Y6
 	VFMADD231PD Y6, Y5, Y1
@@ -10383,6 +10650,11 @@ end2:
 	RET
 
 TEXT ·avx2Product6x8Float64(SB), NOSPLIT, $0-48
+	MOVQ height+40(FP), R12
+	MOVQ $0, R13
+	CMPQ R12, $1
+	JLT end2
+loop1:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -10411,12 +10683,13 @@ TEXT ·avx2Product6x8Float64(SB), NOSPLIT, $0-48
 	ADDQ BX, R10
 	MOVQ b+16(FP), AX
 	MOVQ 0(AX), AX
+	ADDQ R13, AX
 	MOVQ b+16(FP), BX
 	MOVQ 8(BX), BX
 	MOVQ width+32(FP), R15
 	CMPQ R15, $4
-	JLT end2
-loop1:
+	JLT end4
+loop3:
 	VMOVUPS 0(AX), Y12
 	VMOVUPS 32(AX), Y13
 	ADDQ BX, AX
@@ -10509,11 +10782,11 @@ loop1:
 	ADDQ $32, R10
 	ADDQ $-4, R15
 	CMPQ R15, $4
-	JGE loop1
-end2:
+	JGE loop3
+end4:
 	CMPQ R15, $1
-	JLT end4
-loop3:
+	JLT end6
+loop5:
 	VMOVUPS 0(AX), Y12
 	VMOVUPS 32(AX), Y13
 	ADDQ BX, AX
@@ -10543,15 +10816,16 @@ loop3:
 	ADDQ $8, R10
 	ADDQ $-1, R15
 	CMPQ R15, $1
-	JGE loop3
-end4:
+	JGE loop5
+end6:
 	MOVQ dst+0(FP), BX
 	MOVQ 8(BX), BX
-	MOVQ height+40(FP), R15
+	MOVQ c+24(FP), R15
 	CMPQ R15, $1
-	JLT end5
+	JLT end7
 	MOVQ dst+0(FP), CX
 	MOVQ 0(CX), CX
+	ADDQ R13, CX
 	VMOVUPS 0(CX), Y14
 	VADDPD Y14, Y0, Y0
 	VMOVUPS 32(CX), Y14
@@ -10581,9 +10855,10 @@ end4:
 	VADDPD Y14, Y10, Y10
 	VMOVUPS 32(CX), Y14
 	VADDPD Y14, Y11, Y11
-end5:
+end7:
 	MOVQ dst+0(FP), CX
 	MOVQ 0(CX), CX
+	ADDQ R13, CX
 	VMOVUPS Y0, 0(CX)
 	VMOVUPS Y1, 32(CX)
 	ADDQ BX, CX
@@ -10601,10 +10876,20 @@ end5:
 	ADDQ BX, CX
 	VMOVUPS Y10, 0(CX)
 	VMOVUPS Y11, 32(CX)
+	ADDQ $64, R13
+	ADDQ $-1, R12
+	CMPQ R12, $1
+	JGE loop1
+end2:
 	VZEROUPPER
 	RET
 
 TEXT ·avx2Product4x8Float64(SB), NOSPLIT, $0-48
+	MOVQ height+40(FP), R12
+	MOVQ $0, R13
+	CMPQ R12, $1
+	JLT end2
+loop1:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -10625,12 +10910,13 @@ TEXT ·avx2Product4x8Float64(SB), NOSPLIT, $0-48
 	ADDQ BX, R8
 	MOVQ b+16(FP), AX
 	MOVQ 0(AX), AX
+	ADDQ R13, AX
 	MOVQ b+16(FP), BX
 	MOVQ 8(BX), BX
 	MOVQ width+32(FP), R15
 	CMPQ R15, $4
-	JLT end2
-loop1:
+	JLT end4
+loop3:
 	VMOVUPS 0(AX), Y8
 	VMOVUPS 32(AX), Y9
 	ADDQ BX, AX
@@ -10697,11 +10983,11 @@ loop1:
 	ADDQ $32, R8
 	ADDQ $-4, R15
 	CMPQ R15, $4
-	JGE loop1
-end2:
+	JGE loop3
+end4:
 	CMPQ R15, $1
-	JLT end4
-loop3:
+	JLT end6
+loop5:
 	VMOVUPS 0(AX), Y8
 	VMOVUPS 32(AX), Y9
 	ADDQ BX, AX
@@ -10723,15 +11009,16 @@ loop3:
 	ADDQ $8, R8
 	ADDQ $-1, R15
 	CMPQ R15, $1
-	JGE loop3
-end4:
+	JGE loop5
+end6:
 	MOVQ dst+0(FP), BX
 	MOVQ 8(BX), BX
-	MOVQ height+40(FP), R15
+	MOVQ c+24(FP), R15
 	CMPQ R15, $1
-	JLT end5
+	JLT end7
 	MOVQ dst+0(FP), CX
 	MOVQ 0(CX), CX
+	ADDQ R13, CX
 	VMOVUPS 0(CX), Y10
 	VADDPD Y10, Y0, Y0
 	VMOVUPS 32(CX), Y10
@@ -10751,9 +11038,10 @@ end4:
 	VADDPD Y10, Y6, Y6
 	VMOVUPS 32(CX), Y10
 	VADDPD Y10, Y7, Y7
-end5:
+end7:
 	MOVQ dst+0(FP), CX
 	MOVQ 0(CX), CX
+	ADDQ R13, CX
 	VMOVUPS Y0, 0(CX)
 	VMOVUPS Y1, 32(CX)
 	ADDQ BX, CX
@@ -10765,10 +11053,20 @@ end5:
 	ADDQ BX, CX
 	VMOVUPS Y6, 0(CX)
 	VMOVUPS Y7, 32(CX)
+	ADDQ $64, R13
+	ADDQ $-1, R12
+	CMPQ R12, $1
+	JGE loop1
+end2:
 	VZEROUPPER
 	RET
 
 TEXT ·avx2Product2x8Float64(SB), NOSPLIT, $0-48
+	MOVQ height+40(FP), R12
+	MOVQ $0, R13
+	CMPQ R12, $1
+	JLT end2
+loop1:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -10781,12 +11079,13 @@ TEXT ·avx2Product2x8Float64(SB), NOSPLIT, $0-48
 	ADDQ BX, SI
 	MOVQ b+16(FP), AX
 	MOVQ 0(AX), AX
+	ADDQ R13, AX
 	MOVQ b+16(FP), BX
 	MOVQ 8(BX), BX
 	MOVQ width+32(FP), R15
 	CMPQ R15, $4
-	JLT end2
-loop1:
+	JLT end4
+loop3:
 	VMOVUPS 0(AX), Y4
 	VMOVUPS 32(AX), Y5
 	ADDQ BX, AX
@@ -10827,11 +11126,11 @@ loop1:
 	ADDQ $32, SI
 	ADDQ $-4, R15
 	CMPQ R15, $4
-	JGE loop1
-end2:
+	JGE loop3
+end4:
 	CMPQ R15, $1
-	JLT end4
-loop3:
+	JLT end6
+loop5:
 	VMOVUPS 0(AX), Y4
 	VMOVUPS 32(AX), Y5
 	ADDQ BX, AX
@@ -10845,15 +11144,16 @@ loop3:
 	ADDQ $8, SI
 	ADDQ $-1, R15
 	CMPQ R15, $1
-	JGE loop3
-end4:
+	JGE loop5
+end6:
 	MOVQ dst+0(FP), BX
 	MOVQ 8(BX), BX
-	MOVQ height+40(FP), R15
+	MOVQ c+24(FP), R15
 	CMPQ R15, $1
-	JLT end5
+	JLT end7
 	MOVQ dst+0(FP), CX
 	MOVQ 0(CX), CX
+	ADDQ R13, CX
 	VMOVUPS 0(CX), Y6
 	VADDPD Y6, Y0, Y0
 	VMOVUPS 32(CX), Y6
@@ -10863,18 +11163,29 @@ end4:
 	VADDPD Y6, Y2, Y2
 	VMOVUPS 32(CX), Y6
 	VADDPD Y6, Y3, Y3
-end5:
+end7:
 	MOVQ dst+0(FP), CX
 	MOVQ 0(CX), CX
+	ADDQ R13, CX
 	VMOVUPS Y0, 0(CX)
 	VMOVUPS Y1, 32(CX)
 	ADDQ BX, CX
 	VMOVUPS Y2, 0(CX)
 	VMOVUPS Y3, 32(CX)
+	ADDQ $64, R13
+	ADDQ $-1, R12
+	CMPQ R12, $1
+	JGE loop1
+end2:
 	VZEROUPPER
 	RET
 
 TEXT ·avx2Product1x8Float64(SB), NOSPLIT, $0-48
+	MOVQ height+40(FP), R12
+	MOVQ $0, R13
+	CMPQ R12, $1
+	JLT end2
+loop1:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ a+8(FP), DX
@@ -10883,12 +11194,13 @@ TEXT ·avx2Product1x8Float64(SB), NOSPLIT, $0-48
 	MOVQ 8(BX), BX
 	MOVQ b+16(FP), AX
 	MOVQ 0(AX), AX
+	ADDQ R13, AX
 	MOVQ b+16(FP), BX
 	MOVQ 8(BX), BX
 	MOVQ width+32(FP), R15
 	CMPQ R15, $4
-	JLT end2
-loop1:
+	JLT end4
+loop3:
 	VMOVUPS 0(AX), Y2
 	VMOVUPS 32(AX), Y3
 	ADDQ BX, AX
@@ -10916,11 +11228,11 @@ loop1:
 	ADDQ $32, DX
 	ADDQ $-4, R15
 	CMPQ R15, $4
-	JGE loop1
-end2:
+	JGE loop3
+end4:
 	CMPQ R15, $1
-	JLT end4
-loop3:
+	JLT end6
+loop5:
 	VMOVUPS 0(AX), Y2
 	VMOVUPS 32(AX), Y3
 	ADDQ BX, AX
@@ -10930,23 +11242,30 @@ loop3:
 	ADDQ $8, DX
 	ADDQ $-1, R15
 	CMPQ R15, $1
-	JGE loop3
-end4:
+	JGE loop5
+end6:
 	MOVQ dst+0(FP), BX
 	MOVQ 8(BX), BX
-	MOVQ height+40(FP), R15
+	MOVQ c+24(FP), R15
 	CMPQ R15, $1
-	JLT end5
+	JLT end7
 	MOVQ dst+0(FP), CX
 	MOVQ 0(CX), CX
+	ADDQ R13, CX
 	VMOVUPS 0(CX), Y4
 	VADDPD Y4, Y0, Y0
 	VMOVUPS 32(CX), Y4
 	VADDPD Y4, Y1, Y1
-end5:
+end7:
 	MOVQ dst+0(FP), CX
 	MOVQ 0(CX), CX
+	ADDQ R13, CX
 	VMOVUPS Y0, 0(CX)
 	VMOVUPS Y1, 32(CX)
+	ADDQ $64, R13
+	ADDQ $-1, R12
+	CMPQ R12, $1
+	JGE loop1
+end2:
 	VZEROUPPER
 	RET

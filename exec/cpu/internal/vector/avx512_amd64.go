@@ -110,6 +110,8 @@ var avx512 = &Set{
 		{graph.Max, graph.Float32, graph.Float32}:    avx512FoldMaxFloat32,
 		{graph.Min, graph.Float32, graph.Float32}:    avx512FoldMinFloat32,
 		{graph.MulAdd, graph.Float32, graph.Float32}: avx512FoldMulAddFloat32,
+		{graph.MulAdd, graph.F16, graph.Float32}:     avx512FoldMulAddF16,
+		{graph.MulAdd, graph.BF16, graph.Float32}:    avx512FoldMulAddBF16,
 		{graph.Add, graph.Float64, graph.Float64}:    avx512FoldAddFloat64,
 		{graph.Mul, graph.Float64, graph.Float64}:    avx512FoldMulFloat64,
 		{graph.Max, graph.Float64, graph.Float64}:    avx512FoldMaxFloat64,
@@ -203,6 +205,8 @@ func avx512FoldMulFloat32(dst, a, b, c *Operand, width, height int)
 func avx512FoldMaxFloat32(dst, a, b, c *Operand, width, height int)
 func avx512FoldMinFloat32(dst, a, b, c *Operand, width, height int)
 func avx512FoldMulAddFloat32(dst, a, b, c *Operand, width, height int)
+func avx512FoldMulAddF16(dst, a, b, c *Operand, width, height int)
+func avx512FoldMulAddBF16(dst, a, b, c *Operand, width, height int)
 func avx512TransposeFloat32(dst, a, b, c *Operand, width, height int)
 func avx512Product6x64Float32(dst, a, b, c *Operand, width, height int)
 func avx512Product4x64Float32(dst, a, b, c *Operand, width, height int)

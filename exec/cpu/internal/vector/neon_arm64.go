@@ -104,6 +104,8 @@ var neon = &Set{
 		{graph.Max, graph.Float32, graph.Float32}:    neonFoldMaxFloat32,
 		{graph.Min, graph.Float32, graph.Float32}:    neonFoldMinFloat32,
 		{graph.MulAdd, graph.Float32, graph.Float32}: neonFoldMulAddFloat32,
+		{graph.MulAdd, graph.F16, graph.Float32}:     neonFoldMulAddF16,
+		{graph.MulAdd, graph.BF16, graph.Float32}:    neonFoldMulAddBF16,
 		{graph.Add, graph.Float64, graph.Float64}:    neonFoldAddFloat64,
 		{graph.Mul, graph.Float64, graph.Float64}:    neonFoldMulFloat64,
 		{graph.Max, graph.Float64, graph.Float64}:    neonFoldMaxFloat64,
@@ -183,6 +185,8 @@ func neonFoldMulFloat32(dst, a, b, c *Operand, width, height int)
 func neonFoldMaxFloat32(dst, a, b, c *Operand, width, height int)
 func neonFoldMinFloat32(dst, a, b, c *Operand, width, height int)
 func neonFoldMulAddFloat32(dst, a, b, c *Operand, width, height int)
+func neonFoldMulAddF16(dst, a, b, c *Operand, width, height int)
+func neonFoldMulAddBF16(dst, a, b, c *Operand, width, height int)
 func neonTransposeFloat32(dst, a, b, c *Operand, width, height int)
 func neonProduct6x16Float32(dst, a, b, c *Operand, width, height int)
 func neonProduct4x16Float32(dst, a, b, c *Operand, width, height int)

@@ -4461,6 +4461,8 @@ DATA neonFoldAddFloat32Constants<>+0(SB)/4, $0x0
 GLOBL neonFoldAddFloat32Constants<>(SB), RODATA|NOPTR, $4
 TEXT ·neonFoldAddFloat32(SB), NOSPLIT, $0-48
 	MOVD $neonFoldAddFloat32Constants<>(SB), R12
+	MOVD a+8(FP), R8
+	MOVD 24(R8), R8
 	WORD $0x4d40c980 // ld1r [0 12]
 	MOVD dst+0(FP), R0
 	MOVD 0(R0), R0
@@ -4484,6 +4486,8 @@ loop1:
 	CMP $16, R13
 	BLT end5
 loop4:
+	ADD R8, R1, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00025 // ldr [5 1]
 	WORD $0x4e25d421 // fadd [1 1 5]
 	WORD $0x3dc00425 // ldr [5 1]
@@ -4537,6 +4541,8 @@ DATA neonFoldMulFloat32Constants<>+0(SB)/4, $0x3f800000
 GLOBL neonFoldMulFloat32Constants<>(SB), RODATA|NOPTR, $4
 TEXT ·neonFoldMulFloat32(SB), NOSPLIT, $0-48
 	MOVD $neonFoldMulFloat32Constants<>(SB), R12
+	MOVD a+8(FP), R8
+	MOVD 24(R8), R8
 	WORD $0x4d40c980 // ld1r [0 12]
 	MOVD dst+0(FP), R0
 	MOVD 0(R0), R0
@@ -4560,6 +4566,8 @@ loop1:
 	CMP $16, R13
 	BLT end5
 loop4:
+	ADD R8, R1, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00025 // ldr [5 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
 	WORD $0x3dc00425 // ldr [5 1]
@@ -4613,6 +4621,8 @@ DATA neonFoldMaxFloat32Constants<>+0(SB)/4, $0xff800000
 GLOBL neonFoldMaxFloat32Constants<>(SB), RODATA|NOPTR, $4
 TEXT ·neonFoldMaxFloat32(SB), NOSPLIT, $0-48
 	MOVD $neonFoldMaxFloat32Constants<>(SB), R12
+	MOVD a+8(FP), R8
+	MOVD 24(R8), R8
 	WORD $0x4d40c980 // ld1r [0 12]
 	MOVD dst+0(FP), R0
 	MOVD 0(R0), R0
@@ -4636,6 +4646,8 @@ loop1:
 	CMP $16, R13
 	BLT end5
 loop4:
+	ADD R8, R1, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00025 // ldr [5 1]
 	WORD $0x4e25f421 // fmax [1 1 5]
 	WORD $0x3dc00425 // ldr [5 1]
@@ -4689,6 +4701,8 @@ DATA neonFoldMinFloat32Constants<>+0(SB)/4, $0x7f800000
 GLOBL neonFoldMinFloat32Constants<>(SB), RODATA|NOPTR, $4
 TEXT ·neonFoldMinFloat32(SB), NOSPLIT, $0-48
 	MOVD $neonFoldMinFloat32Constants<>(SB), R12
+	MOVD a+8(FP), R8
+	MOVD 24(R8), R8
 	WORD $0x4d40c980 // ld1r [0 12]
 	MOVD dst+0(FP), R0
 	MOVD 0(R0), R0
@@ -4712,6 +4726,8 @@ loop1:
 	CMP $16, R13
 	BLT end5
 loop4:
+	ADD R8, R1, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00025 // ldr [5 1]
 	WORD $0x4ea5f421 // fmin [1 1 5]
 	WORD $0x3dc00425 // ldr [5 1]
@@ -4765,6 +4781,8 @@ DATA neonFoldMulAddFloat32Constants<>+0(SB)/4, $0x0
 GLOBL neonFoldMulAddFloat32Constants<>(SB), RODATA|NOPTR, $4
 TEXT ·neonFoldMulAddFloat32(SB), NOSPLIT, $0-48
 	MOVD $neonFoldMulAddFloat32Constants<>(SB), R12
+	MOVD a+8(FP), R8
+	MOVD 24(R8), R8
 	WORD $0x4d40c980 // ld1r [0 12]
 	MOVD dst+0(FP), R0
 	MOVD 0(R0), R0
@@ -4794,6 +4812,8 @@ loop1:
 	CMP $16, R13
 	BLT end5
 loop4:
+	ADD R8, R1, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00025 // ldr [5 1]
 	WORD $0x3dc00046 // ldr [6 2]
 	WORD $0x4e26cca1 // fmla [1 5 6]
@@ -4844,6 +4864,187 @@ loop8:
 	CMP $1, R13
 	BGE loop8
 end9:
+	WORD $0xbd000001 // str [1 0]
+	ADD $4, R0
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonFoldMulAddF16Constants<>+0(SB)/4, $0x0
+GLOBL neonFoldMulAddF16Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonFoldMulAddF16(SB), NOSPLIT, $0-48
+	MOVD $neonFoldMulAddF16Constants<>(SB), R12
+	MOVD a+8(FP), R8
+	MOVD 24(R8), R8
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD dst+0(FP), R0
+	MOVD 0(R0), R0
+	MOVD a+8(FP), R4
+	MOVD 0(R4), R4
+	MOVD b+16(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	WORD $0x4ea01c01 // mov [1 0 0]
+	WORD $0x4ea01c02 // mov [2 0 0]
+	WORD $0x4ea01c03 // mov [3 0 0]
+	WORD $0x4ea01c04 // mov [4 0 0]
+	CMP $4, R13
+	BLT end3
+	CMP $16, R13
+	BLT end5
+loop4:
+	ADD R8, R1, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xfd400025 // ldr [5 1]
+	WORD $0x0e2178a5 // fcvtl [5 5]
+	WORD $0x3dc00046 // ldr [6 2]
+	WORD $0x4e26cca1 // fmla [1 5 6]
+	WORD $0xfd400425 // ldr [5 1]
+	WORD $0x0e2178a5 // fcvtl [5 5]
+	WORD $0x3dc00446 // ldr [6 2]
+	WORD $0x4e26cca2 // fmla [2 5 6]
+	WORD $0xfd400825 // ldr [5 1]
+	WORD $0x0e2178a5 // fcvtl [5 5]
+	WORD $0x3dc00846 // ldr [6 2]
+	WORD $0x4e26cca3 // fmla [3 5 6]
+	WORD $0xfd400c25 // ldr [5 1]
+	WORD $0x0e2178a5 // fcvtl [5 5]
+	WORD $0x3dc00c46 // ldr [6 2]
+	WORD $0x4e26cca4 // fmla [4 5 6]
+	ADD $32, R1
+	ADD $64, R2
+	ADD $-16, R13
+	CMP $16, R13
+	BGE loop4
+end5:
+	CMP $4, R13
+	BLT end7
+loop6:
+	WORD $0xfd400025 // ldr [5 1]
+	WORD $0x0e2178a5 // fcvtl [5 5]
+	WORD $0x3dc00046 // ldr [6 2]
+	WORD $0x4e26cca1 // fmla [1 5 6]
+	ADD $8, R1
+	ADD $16, R2
+	ADD $-4, R13
+	CMP $4, R13
+	BGE loop6
+end7:
+	WORD $0x4e22d425 // fadd [5 1 2]
+	WORD $0x4e24d466 // fadd [6 3 4]
+	WORD $0x4e26d4a5 // fadd [5 5 6]
+	WORD $0x6e0540a6 // ext [6 5 5]
+	WORD $0x4e26d4a5 // fadd [5 5 6]
+	WORD $0x6e0560a6 // ext [6 5 5]
+	WORD $0x4e26d4a1 // fadd [1 5 6]
+end3:
+	WORD $0xbd000001 // str [1 0]
+	ADD $4, R0
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonFoldMulAddBF16Constants<>+0(SB)/4, $0x0
+GLOBL neonFoldMulAddBF16Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonFoldMulAddBF16(SB), NOSPLIT, $0-48
+	MOVD $neonFoldMulAddBF16Constants<>(SB), R12
+	MOVD a+8(FP), R8
+	MOVD 24(R8), R8
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD dst+0(FP), R0
+	MOVD 0(R0), R0
+	MOVD a+8(FP), R4
+	MOVD 0(R4), R4
+	MOVD b+16(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	WORD $0x4ea01c01 // mov [1 0 0]
+	WORD $0x4ea01c02 // mov [2 0 0]
+	WORD $0x4ea01c03 // mov [3 0 0]
+	WORD $0x4ea01c04 // mov [4 0 0]
+	CMP $4, R13
+	BLT end3
+	CMP $16, R13
+	BLT end5
+loop4:
+	ADD R8, R1, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xfd400025 // ldr [5 1]
+	WORD $0x2f10a4a5 // uxtl [5 5]
+	WORD $0x4f3054a5 // shl [5 5]
+	WORD $0x3dc00046 // ldr [6 2]
+	WORD $0x4e26cca1 // fmla [1 5 6]
+	WORD $0xfd400425 // ldr [5 1]
+	WORD $0x2f10a4a5 // uxtl [5 5]
+	WORD $0x4f3054a5 // shl [5 5]
+	WORD $0x3dc00446 // ldr [6 2]
+	WORD $0x4e26cca2 // fmla [2 5 6]
+	WORD $0xfd400825 // ldr [5 1]
+	WORD $0x2f10a4a5 // uxtl [5 5]
+	WORD $0x4f3054a5 // shl [5 5]
+	WORD $0x3dc00846 // ldr [6 2]
+	WORD $0x4e26cca3 // fmla [3 5 6]
+	WORD $0xfd400c25 // ldr [5 1]
+	WORD $0x2f10a4a5 // uxtl [5 5]
+	WORD $0x4f3054a5 // shl [5 5]
+	WORD $0x3dc00c46 // ldr [6 2]
+	WORD $0x4e26cca4 // fmla [4 5 6]
+	ADD $32, R1
+	ADD $64, R2
+	ADD $-16, R13
+	CMP $16, R13
+	BGE loop4
+end5:
+	CMP $4, R13
+	BLT end7
+loop6:
+	WORD $0xfd400025 // ldr [5 1]
+	WORD $0x2f10a4a5 // uxtl [5 5]
+	WORD $0x4f3054a5 // shl [5 5]
+	WORD $0x3dc00046 // ldr [6 2]
+	WORD $0x4e26cca1 // fmla [1 5 6]
+	ADD $8, R1
+	ADD $16, R2
+	ADD $-4, R13
+	CMP $4, R13
+	BGE loop6
+end7:
+	WORD $0x4e22d425 // fadd [5 1 2]
+	WORD $0x4e24d466 // fadd [6 3 4]
+	WORD $0x4e26d4a5 // fadd [5 5 6]
+	WORD $0x6e0540a6 // ext [6 5 5]
+	WORD $0x4e26d4a5 // fadd [5 5 6]
+	WORD $0x6e0560a6 // ext [6 5 5]
+	WORD $0x4e26d4a1 // fadd [1 5 6]
+end3:
 	WORD $0xbd000001 // str [1 0]
 	ADD $4, R0
 	ADD $-1, R11
@@ -4913,6 +5114,11 @@ end2:
 	RET
 
 TEXT ·neonProduct6x16Float32(SB), NOSPLIT, $0-48
+	MOVD height+40(FP), R10
+	MOVD $0, R11
+	CMP $1, R10
+	BLT end2
+loop1:
 	WORD $0x6e201c00 // eor [0 0 0]
 	WORD $0x6e211c21 // eor [1 1 1]
 	WORD $0x6e221c42 // eor [2 2 2]
@@ -4953,12 +5159,13 @@ TEXT ·neonProduct6x16Float32(SB), NOSPLIT, $0-48
 	ADD R1, R8
 	MOVD b+16(FP), R0
 	MOVD 0(R0), R0
+	ADD R11, R0
 	MOVD b+16(FP), R1
 	MOVD 8(R1), R1
 	MOVD width+32(FP), R13
 	CMP $4, R13
-	BLT end2
-loop1:
+	BLT end4
+loop3:
 	WORD $0x3dc00018 // ldr [24 0]
 	WORD $0x3dc00419 // ldr [25 0]
 	WORD $0x3dc0081a // ldr [26 0]
@@ -5125,11 +5332,11 @@ loop1:
 	ADD $16, R8
 	ADD $-4, R13
 	CMP $4, R13
-	BGE loop1
-end2:
+	BGE loop3
+end4:
 	CMP $1, R13
-	BLT end4
-loop3:
+	BLT end6
+loop5:
 	WORD $0x3dc00018 // ldr [24 0]
 	WORD $0x3dc00419 // ldr [25 0]
 	WORD $0x3dc0081a // ldr [26 0]
@@ -5173,15 +5380,16 @@ loop3:
 	ADD $4, R8
 	ADD $-1, R13
 	CMP $1, R13
-	BGE loop3
-end4:
+	BGE loop5
+end6:
 	MOVD dst+0(FP), R1
 	MOVD 8(R1), R1
-	MOVD height+40(FP), R13
+	MOVD c+24(FP), R13
 	CMP $1, R13
-	BLT end5
+	BLT end7
 	MOVD dst+0(FP), R2
 	MOVD 0(R2), R2
+	ADD R11, R2
 	WORD $0x3dc0005c // ldr [28 2]
 	WORD $0x4e3cd400 // fadd [0 0 28]
 	WORD $0x3dc0045c // ldr [28 2]
@@ -5235,9 +5443,10 @@ end4:
 	WORD $0x4e3cd6d6 // fadd [22 22 28]
 	WORD $0x3dc00c5c // ldr [28 2]
 	WORD $0x4e3cd6f7 // fadd [23 23 28]
-end5:
+end7:
 	MOVD dst+0(FP), R2
 	MOVD 0(R2), R2
+	ADD R11, R2
 	WORD $0x3d800040 // str [0 2]
 	WORD $0x3d800441 // str [1 2]
 	WORD $0x3d800842 // str [2 2]
@@ -5267,9 +5476,19 @@ end5:
 	WORD $0x3d800455 // str [21 2]
 	WORD $0x3d800856 // str [22 2]
 	WORD $0x3d800c57 // str [23 2]
+	ADD $64, R11
+	ADD $-1, R10
+	CMP $1, R10
+	BGE loop1
+end2:
 	RET
 
 TEXT ·neonProduct4x16Float32(SB), NOSPLIT, $0-48
+	MOVD height+40(FP), R10
+	MOVD $0, R11
+	CMP $1, R10
+	BLT end2
+loop1:
 	WORD $0x6e201c00 // eor [0 0 0]
 	WORD $0x6e211c21 // eor [1 1 1]
 	WORD $0x6e221c42 // eor [2 2 2]
@@ -5298,12 +5517,13 @@ TEXT ·neonProduct4x16Float32(SB), NOSPLIT, $0-48
 	ADD R1, R6
 	MOVD b+16(FP), R0
 	MOVD 0(R0), R0
+	ADD R11, R0
 	MOVD b+16(FP), R1
 	MOVD 8(R1), R1
 	MOVD width+32(FP), R13
 	CMP $4, R13
-	BLT end2
-loop1:
+	BLT end4
+loop3:
 	WORD $0x3dc00010 // ldr [16 0]
 	WORD $0x3dc00411 // ldr [17 0]
 	WORD $0x3dc00812 // ldr [18 0]
@@ -5422,11 +5642,11 @@ loop1:
 	ADD $16, R6
 	ADD $-4, R13
 	CMP $4, R13
-	BGE loop1
-end2:
+	BGE loop3
+end4:
 	CMP $1, R13
-	BLT end4
-loop3:
+	BLT end6
+loop5:
 	WORD $0x3dc00010 // ldr [16 0]
 	WORD $0x3dc00411 // ldr [17 0]
 	WORD $0x3dc00812 // ldr [18 0]
@@ -5458,15 +5678,16 @@ loop3:
 	ADD $4, R6
 	ADD $-1, R13
 	CMP $1, R13
-	BGE loop3
-end4:
+	BGE loop5
+end6:
 	MOVD dst+0(FP), R1
 	MOVD 8(R1), R1
-	MOVD height+40(FP), R13
+	MOVD c+24(FP), R13
 	CMP $1, R13
-	BLT end5
+	BLT end7
 	MOVD dst+0(FP), R2
 	MOVD 0(R2), R2
+	ADD R11, R2
 	WORD $0x3dc00054 // ldr [20 2]
 	WORD $0x4e34d400 // fadd [0 0 20]
 	WORD $0x3dc00454 // ldr [20 2]
@@ -5502,9 +5723,10 @@ end4:
 	WORD $0x4e34d5ce // fadd [14 14 20]
 	WORD $0x3dc00c54 // ldr [20 2]
 	WORD $0x4e34d5ef // fadd [15 15 20]
-end5:
+end7:
 	MOVD dst+0(FP), R2
 	MOVD 0(R2), R2
+	ADD R11, R2
 	WORD $0x3d800040 // str [0 2]
 	WORD $0x3d800441 // str [1 2]
 	WORD $0x3d800842 // str [2 2]
@@ -5524,9 +5746,19 @@ end5:
 	WORD $0x3d80044d // str [13 2]
 	WORD $0x3d80084e // str [14 2]
 	WORD $0x3d800c4f // str [15 2]
+	ADD $64, R11
+	ADD $-1, R10
+	CMP $1, R10
+	BGE loop1
+end2:
 	RET
 
 TEXT ·neonProduct2x16Float32(SB), NOSPLIT, $0-48
+	MOVD height+40(FP), R10
+	MOVD $0, R11
+	CMP $1, R10
+	BLT end2
+loop1:
 	WORD $0x6e201c00 // eor [0 0 0]
 	WORD $0x6e211c21 // eor [1 1 1]
 	WORD $0x6e221c42 // eor [2 2 2]
@@ -5543,12 +5775,13 @@ TEXT ·neonProduct2x16Float32(SB), NOSPLIT, $0-48
 	ADD R1, R4
 	MOVD b+16(FP), R0
 	MOVD 0(R0), R0
+	ADD R11, R0
 	MOVD b+16(FP), R1
 	MOVD 8(R1), R1
 	MOVD width+32(FP), R13
 	CMP $4, R13
-	BLT end2
-loop1:
+	BLT end4
+loop3:
 	WORD $0x3dc00008 // ldr [8 0]
 	WORD $0x3dc00409 // ldr [9 0]
 	WORD $0x3dc0080a // ldr [10 0]
@@ -5619,11 +5852,11 @@ loop1:
 	ADD $16, R4
 	ADD $-4, R13
 	CMP $4, R13
-	BGE loop1
-end2:
+	BGE loop3
+end4:
 	CMP $1, R13
-	BLT end4
-loop3:
+	BLT end6
+loop5:
 	WORD $0x3dc00008 // ldr [8 0]
 	WORD $0x3dc00409 // ldr [9 0]
 	WORD $0x3dc0080a // ldr [10 0]
@@ -5643,15 +5876,16 @@ loop3:
 	ADD $4, R4
 	ADD $-1, R13
 	CMP $1, R13
-	BGE loop3
-end4:
+	BGE loop5
+end6:
 	MOVD dst+0(FP), R1
 	MOVD 8(R1), R1
-	MOVD height+40(FP), R13
+	MOVD c+24(FP), R13
 	CMP $1, R13
-	BLT end5
+	BLT end7
 	MOVD dst+0(FP), R2
 	MOVD 0(R2), R2
+	ADD R11, R2
 	WORD $0x3dc0004c // ldr [12 2]
 	WORD $0x4e2cd400 // fadd [0 0 12]
 	WORD $0x3dc0044c // ldr [12 2]
@@ -5669,9 +5903,10 @@ end4:
 	WORD $0x4e2cd4c6 // fadd [6 6 12]
 	WORD $0x3dc00c4c // ldr [12 2]
 	WORD $0x4e2cd4e7 // fadd [7 7 12]
-end5:
+end7:
 	MOVD dst+0(FP), R2
 	MOVD 0(R2), R2
+	ADD R11, R2
 	WORD $0x3d800040 // str [0 2]
 	WORD $0x3d800441 // str [1 2]
 	WORD $0x3d800842 // str [2 2]
@@ -5681,9 +5916,19 @@ end5:
 	WORD $0x3d800445 // str [5 2]
 	WORD $0x3d800846 // str [6 2]
 	WORD $0x3d800c47 // str [7 2]
+	ADD $64, R11
+	ADD $-1, R10
+	CMP $1, R10
+	BGE loop1
+end2:
 	RET
 
 TEXT ·neonProduct1x16Float32(SB), NOSPLIT, $0-48
+	MOVD height+40(FP), R10
+	MOVD $0, R11
+	CMP $1, R10
+	BLT end2
+loop1:
 	WORD $0x6e201c00 // eor [0 0 0]
 	WORD $0x6e211c21 // eor [1 1 1]
 	WORD $0x6e221c42 // eor [2 2 2]
@@ -5694,12 +5939,13 @@ TEXT ·neonProduct1x16Float32(SB), NOSPLIT, $0-48
 	MOVD 8(R1), R1
 	MOVD b+16(FP), R0
 	MOVD 0(R0), R0
+	ADD R11, R0
 	MOVD b+16(FP), R1
 	MOVD 8(R1), R1
 	MOVD width+32(FP), R13
 	CMP $4, R13
-	BLT end2
-loop1:
+	BLT end4
+loop3:
 	WORD $0x3dc00004 // ldr [4 0]
 	WORD $0x3dc00405 // ldr [5 0]
 	WORD $0x3dc00806 // ldr [6 0]
@@ -5746,11 +5992,11 @@ loop1:
 	ADD $16, R3
 	ADD $-4, R13
 	CMP $4, R13
-	BGE loop1
-end2:
+	BGE loop3
+end4:
 	CMP $1, R13
-	BLT end4
-loop3:
+	BLT end6
+loop5:
 	WORD $0x3dc00004 // ldr [4 0]
 	WORD $0x3dc00405 // ldr [5 0]
 	WORD $0x3dc00806 // ldr [6 0]
@@ -5764,15 +6010,16 @@ loop3:
 	ADD $4, R3
 	ADD $-1, R13
 	CMP $1, R13
-	BGE loop3
-end4:
+	BGE loop5
+end6:
 	MOVD dst+0(FP), R1
 	MOVD 8(R1), R1
-	MOVD height+40(FP), R13
+	MOVD c+24(FP), R13
 	CMP $1, R13
-	BLT end5
+	BLT end7
 	MOVD dst+0(FP), R2
 	MOVD 0(R2), R2
+	ADD R11, R2
 	WORD $0x3dc00048 // ldr [8 2]
 	WORD $0x4e28d400 // fadd [0 0 8]
 	WORD $0x3dc00448 // ldr [8 2]
@@ -5781,13 +6028,19 @@ end4:
 	WORD $0x4e28d442 // fadd [2 2 8]
 	WORD $0x3dc00c48 // ldr [8 2]
 	WORD $0x4e28d463 // fadd [3 3 8]
-end5:
+end7:
 	MOVD dst+0(FP), R2
 	MOVD 0(R2), R2
+	ADD R11, R2
 	WORD $0x3d800040 // str [0 2]
 	WORD $0x3d800441 // str [1 2]
 	WORD $0x3d800842 // str [2 2]
 	WORD $0x3d800c43 // str [3 2]
+	ADD $64, R11
+	ADD $-1, R10
+	CMP $1, R10
+	BGE loop1
+end2:
 	RET
 
 DATA neonNegFloat64Constants<>+0(SB)/8, $0x8000000000000000
@@ -9746,6 +9999,8 @@ DATA neonFoldAddFloat64Constants<>+0(SB)/8, $0x0
 GLOBL neonFoldAddFloat64Constants<>(SB), RODATA|NOPTR, $8
 TEXT ·neonFoldAddFloat64(SB), NOSPLIT, $0-48
 	MOVD $neonFoldAddFloat64Constants<>(SB), R12
+	MOVD a+8(FP), R8
+	MOVD 24(R8), R8
 	WORD $0x4d40cd80 // ld1r [0 12]
 	MOVD dst+0(FP), R0
 	MOVD 0(R0), R0
@@ -9769,6 +10024,8 @@ loop1:
 	CMP $8, R13
 	BLT end5
 loop4:
+	ADD R8, R1, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00025 // ldr [5 1]
 	WORD $0x4e65d421 // fadd [1 1 5]
 	WORD $0x3dc00425 // ldr [5 1]
@@ -9820,6 +10077,8 @@ DATA neonFoldMulFloat64Constants<>+0(SB)/8, $0x3ff0000000000000
 GLOBL neonFoldMulFloat64Constants<>(SB), RODATA|NOPTR, $8
 TEXT ·neonFoldMulFloat64(SB), NOSPLIT, $0-48
 	MOVD $neonFoldMulFloat64Constants<>(SB), R12
+	MOVD a+8(FP), R8
+	MOVD 24(R8), R8
 	WORD $0x4d40cd80 // ld1r [0 12]
 	MOVD dst+0(FP), R0
 	MOVD 0(R0), R0
@@ -9843,6 +10102,8 @@ loop1:
 	CMP $8, R13
 	BLT end5
 loop4:
+	ADD R8, R1, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00025 // ldr [5 1]
 	WORD $0x6e65dc21 // fmul [1 1 5]
 	WORD $0x3dc00425 // ldr [5 1]
@@ -9894,6 +10155,8 @@ DATA neonFoldMaxFloat64Constants<>+0(SB)/8, $0xfff0000000000000
 GLOBL neonFoldMaxFloat64Constants<>(SB), RODATA|NOPTR, $8
 TEXT ·neonFoldMaxFloat64(SB), NOSPLIT, $0-48
 	MOVD $neonFoldMaxFloat64Constants<>(SB), R12
+	MOVD a+8(FP), R8
+	MOVD 24(R8), R8
 	WORD $0x4d40cd80 // ld1r [0 12]
 	MOVD dst+0(FP), R0
 	MOVD 0(R0), R0
@@ -9917,6 +10180,8 @@ loop1:
 	CMP $8, R13
 	BLT end5
 loop4:
+	ADD R8, R1, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00025 // ldr [5 1]
 	WORD $0x4e65f421 // fmax [1 1 5]
 	WORD $0x3dc00425 // ldr [5 1]
@@ -9968,6 +10233,8 @@ DATA neonFoldMinFloat64Constants<>+0(SB)/8, $0x7ff0000000000000
 GLOBL neonFoldMinFloat64Constants<>(SB), RODATA|NOPTR, $8
 TEXT ·neonFoldMinFloat64(SB), NOSPLIT, $0-48
 	MOVD $neonFoldMinFloat64Constants<>(SB), R12
+	MOVD a+8(FP), R8
+	MOVD 24(R8), R8
 	WORD $0x4d40cd80 // ld1r [0 12]
 	MOVD dst+0(FP), R0
 	MOVD 0(R0), R0
@@ -9991,6 +10258,8 @@ loop1:
 	CMP $8, R13
 	BLT end5
 loop4:
+	ADD R8, R1, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00025 // ldr [5 1]
 	WORD $0x4ee5f421 // fmin [1 1 5]
 	WORD $0x3dc00425 // ldr [5 1]
@@ -10042,6 +10311,8 @@ DATA neonFoldMulAddFloat64Constants<>+0(SB)/8, $0x0
 GLOBL neonFoldMulAddFloat64Constants<>(SB), RODATA|NOPTR, $8
 TEXT ·neonFoldMulAddFloat64(SB), NOSPLIT, $0-48
 	MOVD $neonFoldMulAddFloat64Constants<>(SB), R12
+	MOVD a+8(FP), R8
+	MOVD 24(R8), R8
 	WORD $0x4d40cd80 // ld1r [0 12]
 	MOVD dst+0(FP), R0
 	MOVD 0(R0), R0
@@ -10071,6 +10342,8 @@ loop1:
 	CMP $8, R13
 	BLT end5
 loop4:
+	ADD R8, R1, R14
+	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00025 // ldr [5 1]
 	WORD $0x3dc00046 // ldr [6 2]
 	WORD $0x4e66cca1 // fmla [1 5 6]
@@ -10172,6 +10445,11 @@ end2:
 	RET
 
 TEXT ·neonProduct6x8Float64(SB), NOSPLIT, $0-48
+	MOVD height+40(FP), R10
+	MOVD $0, R11
+	CMP $1, R10
+	BLT end2
+loop1:
 	WORD $0x6e201c00 // eor [0 0 0]
 	WORD $0x6e211c21 // eor [1 1 1]
 	WORD $0x6e221c42 // eor [2 2 2]
@@ -10212,12 +10490,13 @@ TEXT ·neonProduct6x8Float64(SB), NOSPLIT, $0-48
 	ADD R1, R8
 	MOVD b+16(FP), R0
 	MOVD 0(R0), R0
+	ADD R11, R0
 	MOVD b+16(FP), R1
 	MOVD 8(R1), R1
 	MOVD width+32(FP), R13
 	CMP $4, R13
-	BLT end2
-loop1:
+	BLT end4
+loop3:
 	WORD $0x3dc00018 // ldr [24 0]
 	WORD $0x3dc00419 // ldr [25 0]
 	WORD $0x3dc0081a // ldr [26 0]
@@ -10384,11 +10663,11 @@ loop1:
 	ADD $32, R8
 	ADD $-4, R13
 	CMP $4, R13
-	BGE loop1
-end2:
+	BGE loop3
+end4:
 	CMP $1, R13
-	BLT end4
-loop3:
+	BLT end6
+loop5:
 	WORD $0x3dc00018 // ldr [24 0]
 	WORD $0x3dc00419 // ldr [25 0]
 	WORD $0x3dc0081a // ldr [26 0]
@@ -10432,15 +10711,16 @@ loop3:
 	ADD $8, R8
 	ADD $-1, R13
 	CMP $1, R13
-	BGE loop3
-end4:
+	BGE loop5
+end6:
 	MOVD dst+0(FP), R1
 	MOVD 8(R1), R1
-	MOVD height+40(FP), R13
+	MOVD c+24(FP), R13
 	CMP $1, R13
-	BLT end5
+	BLT end7
 	MOVD dst+0(FP), R2
 	MOVD 0(R2), R2
+	ADD R11, R2
 	WORD $0x3dc0005c // ldr [28 2]
 	WORD $0x4e7cd400 // fadd [0 0 28]
 	WORD $0x3dc0045c // ldr [28 2]
@@ -10494,9 +10774,10 @@ end4:
 	WORD $0x4e7cd6d6 // fadd [22 22 28]
 	WORD $0x3dc00c5c // ldr [28 2]
 	WORD $0x4e7cd6f7 // fadd [23 23 28]
-end5:
+end7:
 	MOVD dst+0(FP), R2
 	MOVD 0(R2), R2
+	ADD R11, R2
 	WORD $0x3d800040 // str [0 2]
 	WORD $0x3d800441 // str [1 2]
 	WORD $0x3d800842 // str [2 2]
@@ -10526,9 +10807,19 @@ end5:
 	WORD $0x3d800455 // str [21 2]
 	WORD $0x3d800856 // str [22 2]
 	WORD $0x3d800c57 // str [23 2]
+	ADD $64, R11
+	ADD $-1, R10
+	CMP $1, R10
+	BGE loop1
+end2:
 	RET
 
 TEXT ·neonProduct4x8Float64(SB), NOSPLIT, $0-48
+	MOVD height+40(FP), R10
+	MOVD $0, R11
+	CMP $1, R10
+	BLT end2
+loop1:
 	WORD $0x6e201c00 // eor [0 0 0]
 	WORD $0x6e211c21 // eor [1 1 1]
 	WORD $0x6e221c42 // eor [2 2 2]
@@ -10557,12 +10848,13 @@ TEXT ·neonProduct4x8Float64(SB), NOSPLIT, $0-48
 	ADD R1, R6
 	MOVD b+16(FP), R0
 	MOVD 0(R0), R0
+	ADD R11, R0
 	MOVD b+16(FP), R1
 	MOVD 8(R1), R1
 	MOVD width+32(FP), R13
 	CMP $4, R13
-	BLT end2
-loop1:
+	BLT end4
+loop3:
 	WORD $0x3dc00010 // ldr [16 0]
 	WORD $0x3dc00411 // ldr [17 0]
 	WORD $0x3dc00812 // ldr [18 0]
@@ -10681,11 +10973,11 @@ loop1:
 	ADD $32, R6
 	ADD $-4, R13
 	CMP $4, R13
-	BGE loop1
-end2:
+	BGE loop3
+end4:
 	CMP $1, R13
-	BLT end4
-loop3:
+	BLT end6
+loop5:
 	WORD $0x3dc00010 // ldr [16 0]
 	WORD $0x3dc00411 // ldr [17 0]
 	WORD $0x3dc00812 // ldr [18 0]
@@ -10717,15 +11009,16 @@ loop3:
 	ADD $8, R6
 	ADD $-1, R13
 	CMP $1, R13
-	BGE loop3
-end4:
+	BGE loop5
+end6:
 	MOVD dst+0(FP), R1
 	MOVD 8(R1), R1
-	MOVD height+40(FP), R13
+	MOVD c+24(FP), R13
 	CMP $1, R13
-	BLT end5
+	BLT end7
 	MOVD dst+0(FP), R2
 	MOVD 0(R2), R2
+	ADD R11, R2
 	WORD $0x3dc00054 // ldr [20 2]
 	WORD $0x4e74d400 // fadd [0 0 20]
 	WORD $0x3dc00454 // ldr [20 2]
@@ -10761,9 +11054,10 @@ end4:
 	WORD $0x4e74d5ce // fadd [14 14 20]
 	WORD $0x3dc00c54 // ldr [20 2]
 	WORD $0x4e74d5ef // fadd [15 15 20]
-end5:
+end7:
 	MOVD dst+0(FP), R2
 	MOVD 0(R2), R2
+	ADD R11, R2
 	WORD $0x3d800040 // str [0 2]
 	WORD $0x3d800441 // str [1 2]
 	WORD $0x3d800842 // str [2 2]
@@ -10783,9 +11077,19 @@ end5:
 	WORD $0x3d80044d // str [13 2]
 	WORD $0x3d80084e // str [14 2]
 	WORD $0x3d800c4f // str [15 2]
+	ADD $64, R11
+	ADD $-1, R10
+	CMP $1, R10
+	BGE loop1
+end2:
 	RET
 
 TEXT ·neonProduct2x8Float64(SB), NOSPLIT, $0-48
+	MOVD height+40(FP), R10
+	MOVD $0, R11
+	CMP $1, R10
+	BLT end2
+loop1:
 	WORD $0x6e201c00 // eor [0 0 0]
 	WORD $0x6e211c21 // eor [1 1 1]
 	WORD $0x6e221c42 // eor [2 2 2]
@@ -10802,12 +11106,13 @@ TEXT ·neonProduct2x8Float64(SB), NOSPLIT, $0-48
 	ADD R1, R4
 	MOVD b+16(FP), R0
 	MOVD 0(R0), R0
+	ADD R11, R0
 	MOVD b+16(FP), R1
 	MOVD 8(R1), R1
 	MOVD width+32(FP), R13
 	CMP $4, R13
-	BLT end2
-loop1:
+	BLT end4
+loop3:
 	WORD $0x3dc00008 // ldr [8 0]
 	WORD $0x3dc00409 // ldr [9 0]
 	WORD $0x3dc0080a // ldr [10 0]
@@ -10878,11 +11183,11 @@ loop1:
 	ADD $32, R4
 	ADD $-4, R13
 	CMP $4, R13
-	BGE loop1
-end2:
+	BGE loop3
+end4:
 	CMP $1, R13
-	BLT end4
-loop3:
+	BLT end6
+loop5:
 	WORD $0x3dc00008 // ldr [8 0]
 	WORD $0x3dc00409 // ldr [9 0]
 	WORD $0x3dc0080a // ldr [10 0]
@@ -10902,15 +11207,16 @@ loop3:
 	ADD $8, R4
 	ADD $-1, R13
 	CMP $1, R13
-	BGE loop3
-end4:
+	BGE loop5
+end6:
 	MOVD dst+0(FP), R1
 	MOVD 8(R1), R1
-	MOVD height+40(FP), R13
+	MOVD c+24(FP), R13
 	CMP $1, R13
-	BLT end5
+	BLT end7
 	MOVD dst+0(FP), R2
 	MOVD 0(R2), R2
+	ADD R11, R2
 	WORD $0x3dc0004c // ldr [12 2]
 	WORD $0x4e6cd400 // fadd [0 0 12]
 	WORD $0x3dc0044c // ldr [12 2]
@@ -10928,9 +11234,10 @@ end4:
 	WORD $0x4e6cd4c6 // fadd [6 6 12]
 	WORD $0x3dc00c4c // ldr [12 2]
 	WORD $0x4e6cd4e7 // fadd [7 7 12]
-end5:
+end7:
 	MOVD dst+0(FP), R2
 	MOVD 0(R2), R2
+	ADD R11, R2
 	WORD $0x3d800040 // str [0 2]
 	WORD $0x3d800441 // str [1 2]
 	WORD $0x3d800842 // str [2 2]
@@ -10940,9 +11247,19 @@ end5:
 	WORD $0x3d800445 // str [5 2]
 	WORD $0x3d800846 // str [6 2]
 	WORD $0x3d800c47 // str [7 2]
+	ADD $64, R11
+	ADD $-1, R10
+	CMP $1, R10
+	BGE loop1
+end2:
 	RET
 
 TEXT ·neonProduct1x8Float64(SB), NOSPLIT, $0-48
+	MOVD height+40(FP), R10
+	MOVD $0, R11
+	CMP $1, R10
+	BLT end2
+loop1:
 	WORD $0x6e201c00 // eor [0 0 0]
 	WORD $0x6e211c21 // eor [1 1 1]
 	WORD $0x6e221c42 // eor [2 2 2]
@@ -10953,12 +11270,13 @@ TEXT ·neonProduct1x8Float64(SB), NOSPLIT, $0-48
 	MOVD 8(R1), R1
 	MOVD b+16(FP), R0
 	MOVD 0(R0), R0
+	ADD R11, R0
 	MOVD b+16(FP), R1
 	MOVD 8(R1), R1
 	MOVD width+32(FP), R13
 	CMP $4, R13
-	BLT end2
-loop1:
+	BLT end4
+loop3:
 	WORD $0x3dc00004 // ldr [4 0]
 	WORD $0x3dc00405 // ldr [5 0]
 	WORD $0x3dc00806 // ldr [6 0]
@@ -11005,11 +11323,11 @@ loop1:
 	ADD $32, R3
 	ADD $-4, R13
 	CMP $4, R13
-	BGE loop1
-end2:
+	BGE loop3
+end4:
 	CMP $1, R13
-	BLT end4
-loop3:
+	BLT end6
+loop5:
 	WORD $0x3dc00004 // ldr [4 0]
 	WORD $0x3dc00405 // ldr [5 0]
 	WORD $0x3dc00806 // ldr [6 0]
@@ -11023,15 +11341,16 @@ loop3:
 	ADD $8, R3
 	ADD $-1, R13
 	CMP $1, R13
-	BGE loop3
-end4:
+	BGE loop5
+end6:
 	MOVD dst+0(FP), R1
 	MOVD 8(R1), R1
-	MOVD height+40(FP), R13
+	MOVD c+24(FP), R13
 	CMP $1, R13
-	BLT end5
+	BLT end7
 	MOVD dst+0(FP), R2
 	MOVD 0(R2), R2
+	ADD R11, R2
 	WORD $0x3dc00048 // ldr [8 2]
 	WORD $0x4e68d400 // fadd [0 0 8]
 	WORD $0x3dc00448 // ldr [8 2]
@@ -11040,11 +11359,17 @@ end4:
 	WORD $0x4e68d442 // fadd [2 2 8]
 	WORD $0x3dc00c48 // ldr [8 2]
 	WORD $0x4e68d463 // fadd [3 3 8]
-end5:
+end7:
 	MOVD dst+0(FP), R2
 	MOVD 0(R2), R2
+	ADD R11, R2
 	WORD $0x3d800040 // str [0 2]
 	WORD $0x3d800441 // str [1 2]
 	WORD $0x3d800842 // str [2 2]
 	WORD $0x3d800c43 // str [3 2]
+	ADD $64, R11
+	ADD $-1, R10
+	CMP $1, R10
+	BGE loop1
+end2:
 	RET

@@ -2,8 +2,8 @@ package vector
 
 import "github.com/weft/weft/graph"
 
-// MicroKernel computes one tile of a matmul in registers. Its Func's width is the depth
-// of the product: it sets dst to a·b, added to dst's old value unless height is 0.
+// MicroKernel computes tiles of a matmul in registers. Its Func sets dst to a·b, or adds that if
+// c is not nil. width is the product's depth, and height the number of tiles side by side.
 type MicroKernel struct {
 	Rows, Cols int
 	Func       Func
@@ -36,6 +36,9 @@ func (s *Set) Dot(d graph.DType) Func {
 	return dot[float32]
 }
 
+// HalfDot is Dot for 16-bit floats in a and float32 in the rest, and a width of whole Lanes. It is nil without assembly.
+func (s *Set) HalfDot(d graph.DType) Func { return s.folds[signature{graph.MulAdd, d, graph.Float32}] }
+
 func dot[T float](dst, a, b, _ *Operand, width, height int) {
 	for y := range height {
 		var s0, s1, s2, s3 T
@@ -56,9 +59,9 @@ func portableKernels[T float]() []MicroKernel {
 
 // product keeps two rows of four sums in registers. For one row it computes that row twice.
 func product[T float](rows int) Func {
-	return func(dst, a, b, _ *Operand, depth, accumulate int) {
+	return func(dst, a, b, c *Operand, depth, tiles int) {
 		upper, lower := Line[T](a, 0, 0, depth), Line[T](a, rows-1, 0, depth)
-		for x := 0; x < Lanes; x += 4 {
+		for x := 0; x < tiles*Lanes; x += 4 {
 			var u0, u1, u2, u3, l0, l1, l2, l3 T
 			corner := b.Below(x * sizeOf[T]())
 			for k, u := range upper {
@@ -68,7 +71,7 @@ func product[T float](rows int) Func {
 			}
 			sums := [2][4]T{{u0, u1, u2, u3}, {l0, l1, l2, l3}}
 			for y := range rows {
-				if out := Line[T](dst, y, x, 4); accumulate == 0 {
+				if out := Line[T](dst, y, x, 4); c == nil {
 					copy(out, sums[y][:])
 				} else {
 					add(out, sums[y][:], out)

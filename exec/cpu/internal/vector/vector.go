@@ -16,8 +16,8 @@ type Operand struct {
 	Stride int // bytes from one line to the next
 	// Advance masks the distance along a line. It is Moving, or 0 for a repeated operand, which has one value in each line.
 	Advance int
-	// Ahead, in a map's dst, asks it to prefetch the memory that many bytes from what it writes.
-	// That need not be valid. It lets the next tile arrive while this one is computed.
+	// Ahead, in a map's dst or a fold's a, asks for a prefetch that many bytes from each element.
+	// The address need not be valid. It lets the next tile arrive while this one is computed.
 	Ahead int
 }
 

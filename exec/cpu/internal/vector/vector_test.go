@@ -87,11 +87,25 @@ func TestFoldsAtEveryWidth(t *testing.T) {
 						return total
 					})
 				}
-				left, right := b.grid(1, d, width, height).fill(b.small(d)), b.grid(2, d, width, height).fill(b.small(d))
-				dst := b.grid(0, d, height, 1)
-				b.set.Dot(d)(dst.operand(), left.operand(), right.operand(), nil, width, height)
-				b.expect(dst, height, 0, "dot", func(_, y int) graph.Bits {
-					return sum(d, width, func(x int) float64 { return left.at(y, x).Float(d) * right.at(y, x).Float(d) })
+			}
+		}
+	})
+}
+
+func TestDotsAtEveryWidth(t *testing.T) {
+	const height = 3
+	eachSet(t, func(b *bench) {
+		for _, d := range []graph.DType{graph.F16, graph.BF16, graph.Float32, graph.Float64} {
+			wide, dot, step := graph.Widened(d), b.set.Dot(d), 1
+			if d.IsHalf() {
+				dot, step = b.set.HalfDot(d), Lanes
+			}
+			for width := step; dot != nil && width <= widths(); width += step {
+				left, right := b.grid(1, d, width, height).fill(b.small(d)), b.grid(2, wide, width, height).fill(b.small(wide))
+				dst := b.grid(0, wide, height, 1)
+				dot(dst.operand(), left.operand(), right.operand(), nil, width, height)
+				b.expect(dst, height, 0, d, func(_, y int) graph.Bits {
+					return sum(wide, width, func(x int) float64 { return left.at(y, x).Float(d) * right.at(y, x).Float(wide) })
 				})
 			}
 		}
@@ -128,11 +142,12 @@ func TestMicroKernelsAtEveryDepth(t *testing.T) {
 		for _, d := range floatTypes {
 			for _, kernel := range b.set.MicroKernels(d) {
 				for depth := 1; depth <= 13; depth++ {
-					left, right := b.grid(1, d, depth, kernel.Rows).fill(b.small(d)), b.grid(2, d, kernel.Cols, depth).fill(b.small(d))
-					old, accumulate := b.grid(3, d, kernel.Cols, kernel.Rows).fill(b.small(d)), b.IntN(2)
-					dst := b.grid(0, d, kernel.Cols, kernel.Rows).fill(old.at)
-					kernel.Func(dst.operand(), left.operand(), right.operand(), nil, depth, accumulate)
-					b.expect(dst, kernel.Cols, 0, fmt.Sprint(kernel.Rows, " rows, depth ", depth), func(y, x int) graph.Bits {
+					cols := kernel.Cols * (1 + b.IntN(3))
+					left, right := b.grid(1, d, depth, kernel.Rows).fill(b.small(d)), b.grid(2, d, cols, depth).fill(b.small(d))
+					old, accumulate := b.grid(3, d, cols, kernel.Rows).fill(b.small(d)), b.IntN(2)
+					dst := b.grid(0, d, cols, kernel.Rows).fill(old.at)
+					kernel.Func(dst.operand(), left.operand(), right.operand(), []*Operand{nil, dst.operand()}[accumulate], depth, cols/kernel.Cols)
+					b.expect(dst, cols, 0, fmt.Sprint(kernel.Rows, " rows, depth ", depth), func(y, x int) graph.Bits {
 						return sum(d, depth+accumulate, func(k int) float64 {
 							if k == depth {
 								return old.at(y, x).Float(d)

@@ -36,6 +36,7 @@ const (
 	setField                     // [memory]
 	setSymbol                    // [name]
 	setRegister                  // [register]
+	setImmediate                 // [number]
 	addRegister                  // [register]
 	addImmediate                 // [number]
 	andImmediate                 // [number]

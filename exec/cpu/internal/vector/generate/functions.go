@@ -134,6 +134,8 @@ func (l lane) erf(x *expr) *expr {
 	return or(choose(less(a, l.number(near)), small, large), l.signOf(x))
 }
 
+func fromBF16(x *expr) *expr { return shiftLeft(x, 16) }
+
 func toBF16(x *expr) *expr {
 	high := shiftRight(x, 16)
 	rounded := shiftRight(addInt(addInt(x, bitsOf(0x7fff)), and(high, bitsOf(1))), 16)

@@ -102,21 +102,34 @@ func (f *function) takeAll(count int) (registers []int) {
 }
 
 func (f *function) foldLoop(fold folding) {
-	whole, one := format{size: f.size}, format{size: f.size, broadcast: true}
+	const ahead = 8
+	f.field(ahead, 1, aheadField)
 	f.hoist(fold.combine(f.number(fold.identity), f.number(fold.identity)))
 	totals := f.takeAll(unroll)
-	consume := func(vectors, each int, as format) {
+	consume := func(vectors, each int) {
+		formats := []format{fold.first.format, f.float().format}[:fold.operands]
+		at := func(operand, vector int) memory {
+			as := formats[operand]
+			as.broadcast = each == 1
+			return memory{operand + 1, vector * each * as.size, as}
+		}
 		f.while(remaining, vectors*each, vectors*each, func() {
+			for offset := 0; vectors > 1 && offset < at(0, vectors).offset; offset += cacheLine {
+				f.printf("%s", f.prefetch(memory{base: 1, offset: offset}, ahead))
+			}
 			for i, total := range totals[:vectors] {
-				term := load(memory{1, i * f.vectorBytes(), as})
+				term := load(at(0, i))
+				if fold.first == bfloat16 {
+					term = fromBF16(term)
+				}
 				if fold.operands == 2 {
-					f.assign(total, fma(term, load(memory{2, i * f.vectorBytes(), as}), inRegister(total)))
+					f.assign(total, fma(term, load(at(1, i)), inRegister(total)))
 				} else {
 					f.assign(total, fold.combine(inRegister(total), term))
 				}
 			}
 			for i := range fold.operands {
-				f.do(addImmediate, i+1, vectors*each*f.size)
+				f.do(addImmediate, i+1, at(i, vectors).offset)
 			}
 		})
 	}
@@ -126,8 +139,8 @@ func (f *function) foldLoop(fold folding) {
 			f.assign(total, f.number(fold.identity))
 		}
 		f.when(remaining, f.count(), func() {
-			consume(unroll, f.count(), whole)
-			consume(1, f.count(), whole)
+			consume(unroll, f.count())
+			consume(1, f.count())
 			pair := func(i int) *expr { return fold.combine(inRegister(totals[i]), inRegister(totals[i+1])) }
 			total := fold.combine(pair(0), pair(2))
 			for bytes := f.vectorBytes() / 2; bytes >= f.size; bytes /= 2 {
@@ -135,14 +148,27 @@ func (f *function) foldLoop(fold folding) {
 			}
 			f.assign(totals[0], total)
 		})
-		consume(1, 1, one)
-		f.store(f, totals[0], memory{format: one})
+		if fold.first == f.float() {
+			consume(1, 1)
+		}
+		f.store(f, totals[0], memory{format: format{size: f.size, broadcast: true}})
 		f.do(addImmediate, 0, f.size)
 	})
 }
 
 // productLoop is a vector.MicroKernel.
 func (f *function) productLoop(rows, vectors int) {
+	const tiles, column = 10, 11
+	f.do(setArgument, tiles, heightArgument)
+	f.do(setImmediate, column, 0)
+	f.while(tiles, 1, 1, func() {
+		f.productTile(rows, vectors, column)
+		f.do(addImmediate, column, vectors*f.vectorBytes())
+	})
+}
+
+// productTile starts as many bytes along the lines of dst and b as a register says.
+func (f *function) productTile(rows, vectors, column int) {
 	const right, stride, result, left = 0, 1, 2, 3 // left and up, by row
 	whole, one := format{size: f.size}, format{size: f.size, broadcast: true}
 	sums, line, factor := f.takeAll(rows*vectors), f.takeAll(vectors), f.take(0)
@@ -156,6 +182,7 @@ func (f *function) productLoop(rows, vectors int) {
 		f.do(addRegister, left+row, stride)
 	}
 	f.field(right, 2, startField)
+	f.do(addRegister, right, column)
 	f.field(stride, 2, strideField)
 	f.do(setArgument, remaining, widthArgument)
 	for _, steps := range []int{unroll, 1} {
@@ -180,6 +207,7 @@ func (f *function) productLoop(rows, vectors int) {
 	f.field(stride, 0, strideField)
 	eachSum := func(visit func(sum int, at memory)) {
 		f.field(result, 0, startField)
+		f.do(addRegister, result, column)
 		for i, sum := range sums {
 			if i > 0 && i%vectors == 0 {
 				f.do(addRegister, result, stride)
@@ -187,7 +215,7 @@ func (f *function) productLoop(rows, vectors int) {
 			visit(sum, memory{result, i % vectors * f.vectorBytes(), whole})
 		}
 	}
-	f.do(setArgument, remaining, heightArgument)
+	f.do(setArgument, remaining, operandArguments[3])
 	f.when(remaining, 1, func() {
 		eachSum(func(sum int, at memory) {
 			f.load(f, factor, at)

@@ -75,7 +75,7 @@ func (l lane) floatMappings() []mapping {
 	}
 	return append(all, unary("Erf", f, f, l.erf),
 		unary("Cast", float16, f, same), unary("Cast", f, float16, same),
-		unary("Cast", bfloat16, f, func(x *expr) *expr { return shiftLeft(x, 16) }), unary("Cast", f, bfloat16, toBF16),
+		unary("Cast", bfloat16, f, fromBF16), unary("Cast", f, bfloat16, toBF16),
 		unary("Cast", l.word(), f, l.fromUnsigned), unary("Cast", element{"Uint8", boolean.format}, f, l.fromUnsigned))
 }
 
@@ -110,10 +110,17 @@ type folding struct {
 	identity float64
 	combine  func(a, b *expr) *expr
 	operands int
+	first    element // 16-bit floats are widened, and must fill whole vectors
 }
 
 func (l lane) foldings() []folding {
-	return []folding{
-		{"Add", 0, add, 1}, {"Mul", 1, mul, 1}, {"Max", math.Inf(-1), l.max, 1}, {"Min", math.Inf(1), l.min, 1}, {"MulAdd", 0, add, 2},
+	f := l.float()
+	all := []folding{
+		{"Add", 0, add, 1, f}, {"Mul", 1, mul, 1, f}, {"Max", math.Inf(-1), l.max, 1, f}, {"Min", math.Inf(1), l.min, 1, f},
+		{"MulAdd", 0, add, 2, f},
 	}
+	if l.size == 4 {
+		all = append(all, folding{"MulAdd", 0, add, 2, float16}, folding{"MulAdd", 0, add, 2, bfloat16})
+	}
+	return all
 }

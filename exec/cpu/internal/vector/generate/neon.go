@@ -121,7 +121,7 @@ func (neon) scalar(op scalarOp, dst int, operand any) string {
 	}
 	formats := map[scalarOp]string{
 		setArgument: "MOVD %s(FP)", setField: "MOVD %s", setSymbol: "MOVD $%s(SB)", setRegister: "MOVD R%d",
-		addRegister: "ADD R%d", addImmediate: "ADD $%d", andImmediate: "AND $%d",
+		setImmediate: "MOVD $%d", addRegister: "ADD R%d", addImmediate: "ADD $%d", andImmediate: "AND $%d",
 	}
 	return fmt.Sprintf(formats[op]+", R%d", operand, dst)
 }

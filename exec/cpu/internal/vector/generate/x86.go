@@ -136,7 +136,7 @@ func (x86) scalar(op scalarOp, dst int, operand any) string {
 	}
 	formats := map[scalarOp]string{
 		setArgument: "MOVQ %s(FP)", setField: "MOVQ %s", setSymbol: "LEAQ %s(SB)", setRegister: "MOVQ %s",
-		addRegister: "ADDQ %s", addImmediate: "ADDQ $%d", andImmediate: "ANDQ $%d",
+		setImmediate: "MOVQ $%d", addRegister: "ADDQ %s", addImmediate: "ADDQ $%d", andImmediate: "ANDQ $%d",
 	}
 	return fmt.Sprintf(formats[op]+", %s", operand, x86General[dst])
 }
