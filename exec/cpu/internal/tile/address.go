@@ -20,7 +20,7 @@ type address struct {
 
 // corner returns the affine part at the tile's first element.
 func (a *address) corner(f *frame) int {
-	return a.constant + a.scale[x]*f.at[x] + a.scale[y]*f.at[y] + a.scale[batch]*f.at[batch]
+	return a.constant + a.scale[x]*f.at[x] + a.scale[y]*f.at[y] + a.scale[batch]*f.at[batch] + a.scale[piece]*f.at[piece]
 }
 
 // start returns the address of a line's first element, less perLane.
@@ -69,6 +69,7 @@ func (c *compiler) address(e *index.Expr, shape axes) *address {
 		}
 		*sum = c.plus(*sum, r)
 	}
+	a.scale[piece] -= a.scale[x] * c.cut // a frame counts x from the start of the row
 	if a.step = a.scale[along]; shape&plane == plane {
 		a.pitch = a.scale[y]
 	}

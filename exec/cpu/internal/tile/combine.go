@@ -17,10 +17,13 @@ func (c *compiler) reduce(v *kernels.Value) *register {
 	totals := c.reserve(size, c.kept(), c.tile[kept], bits.Len(uint(c.tiles(combined))))
 	stride := totals.stride
 	totals.stride = 0
-	foldAhead := 0
-	if v.In[0].Kind == kernels.Load {
-		foldAhead = 2 << 10 // this may be the only step that can prefetch
+	// If the terms are loaded, no other step may be there to prefetch them.
+	const prefetchedLine = 512
+	isLoad, foldAhead := v.In[0].Kind == kernels.Load, 0
+	if isLoad {
+		foldAhead = 2 << 10
 	}
+	duplicate := c.set.Map(graph.Cast, v.DType, v.DType)
 	fold, combine := c.set.Fold(v.Op, v.DType), c.set.Map(v.Op, v.DType, v.DType)
 	c.emit(step{when: always, dst: totals, in: [3]*register{in}, run: func(f *frame) {
 		number, lanes := f.at[combined]/f.kernel.tile[combined], f.size[kept]
@@ -30,6 +33,16 @@ func (c *compiler) reduce(v *kernels.Value) *register {
 			*other = *terms
 			other.Ahead = foldAhead
 			fold(top, other, nil, nil, f.size[x], f.size[y])
+		case isLoad && lanes*size >= prefetchedLine:
+			for line := range f.size[y] {
+				*other = terms.Below(line * terms.Stride)
+				top.Ahead = int(uintptr(other.Start)-uintptr(top.Start)) + f.size[y]*terms.Stride
+				if line == 0 {
+					duplicate(top, other, other, other, lanes, 1)
+				} else {
+					combine(top, top, other, other, lanes, 1)
+				}
+			}
 		case f.size[y] == 1:
 			copy(vector.Line[byte](top, 0, 0, lanes*size), f.line(in, 0, lanes))
 		default:

@@ -128,7 +128,7 @@ func (c *compiler) endPass(everyColumn bool) {
 		v, _ := key.(*kernels.Value)
 		// An empty row skips this pass, so nothing but its results can be relied on.
 		skippable := c.count != nil && everyColumn && r.id >= c.passStart && (v == nil || v.Kind != kernels.Reduce)
-		return r.axes&(1<<c.combined) != 0 || skippable
+		return r.axes&(1<<c.combined|onPiece) != 0 || skippable
 	})
 	c.passStart = len(c.registers)
 }
@@ -150,7 +150,7 @@ func (c *compiler) emit(s step, shape axes, elementNs float64) {
 	}
 	runs, moved := 1.0, false
 	for _, a := range c.order() {
-		if moved = moved || s.when&(1<<a|always) != 0 && c.tiles(a) > 1; moved && (a != c.combined || c.count == nil) {
+		if moved = moved || s.when&(1<<a|onPiece|always) != 0 && c.tiles(a) > 1; moved && (a != c.combined || c.count == nil) {
 			runs *= float64(c.tiles(a))
 		}
 	}

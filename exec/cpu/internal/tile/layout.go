@@ -17,23 +17,26 @@ const (
 	x axis = iota
 	y
 	batch
+	piece // counts the tiles along x, in a layout that cuts the columns
 	none
 )
 
-// axes is a set of them. none is in every step's set that must run for each tile.
+// axes is a set of them, or of the reasons to run a step.
 type axes uint8
 
 const (
 	onX axes = 1 << iota
 	onY
 	onBatch
+	onPiece
+	_ // nothing is on none
 	always
 	atStart
 	plane = onX | onY
 )
 
 // point has a number for each axis, and for none.
-type point [4]int
+type point [none + 1]int
 
 const (
 	tileElements = 1024 // a few registers of this size fit in the first-level cache
@@ -46,8 +49,10 @@ type layout struct {
 	digits   [3]axis // of the row, least significant first
 	combined axis    // the column's, or none
 	downward bool    // whether tiles follow each other along y before x
-	extent   point
-	tile     point
+	// cut, unless it is 0, is the length of the column's low digit, which is x and a tile's width. piece is the high one.
+	cut    int
+	extent point
+	tile   point
 }
 
 func (l *layout) tiles(a axis) int { return (l.extent[a] + l.tile[a] - 1) / l.tile[a] }
@@ -67,6 +72,9 @@ func (l *layout) kept() axes { return (plane | onBatch) &^ (1 << l.combined) }
 func (l *layout) chooseTile(square bool) {
 	width, leastHeight := tileElements, 1
 	switch {
+	case l.cut > 0:
+		l.tile = point{l.cut, min(max(tileElements/vector.Padded(l.cut), 1), l.extent[y]), 1, 1, 1}
+		return
 	case square:
 		width, leastHeight = 64, 64
 	case l.combined == y:
@@ -76,7 +84,7 @@ func (l *layout) chooseTile(square bool) {
 	}
 	pieces := (l.extent[x] + width - 1) / width
 	width = vector.Padded((l.extent[x] + pieces - 1) / pieces)
-	l.tile = point{min(width, l.extent[x]), min(max(tileElements/width, leastHeight), l.extent[y]), 1, 1}
+	l.tile = point{min(width, l.extent[x]), min(max(tileElements/width, leastHeight), l.extent[y]), 1, 1, 1}
 }
 
 // substitution rewrites the nest's expressions in terms of the axes.
@@ -90,6 +98,9 @@ func (l *layout) substitution(b *index.Builder) *index.Substitution {
 		case plan.Row:
 			return row
 		case plan.Col:
+			if l.cut > 0 {
+				return b.MulAdd(b.Var(piece, l.extent[x]/l.cut), l.cut, b.Var(x, l.cut))
+			}
 			return b.Var(l.combined, l.extent[l.combined])
 		}
 		return nil
@@ -98,17 +109,28 @@ func (l *layout) substitution(b *index.Builder) *index.Substitution {
 
 // layouts returns the layouts worth trying, the likeliest first.
 func layouts(n *kernels.Nest) (all []layout) {
+	var cuts, colCuts []int
 	add := func(combined axis, digits [3]axis, low, middle int) {
-		l := layout{digits: digits, combined: combined, downward: combined == y, extent: point{1, 1, 1, 1}}
+		l := layout{digits: digits, combined: combined, downward: combined == y, extent: point{1, 1, 1, 1, 1}}
 		l.extent[digits[0]], l.extent[digits[1]], l.extent[digits[2]] = low, middle, n.Rows/low/middle
 		if l.extent[combined] = n.Cols; l.extent[x] > 1 || len(all) == 0 {
 			all = append(all, l)
+		}
+		if combined == x && n.Count == nil {
+			for _, l.cut = range colCuts[1:] {
+				for l.cut > longestHeld && l.cut%2 == 0 {
+					l.cut /= 2
+				}
+				if l.cut <= longestHeld {
+					all = append(all, l)
+				}
+			}
 		}
 		if l.downward = true; combined == none && l.extent[x] > tileElements && l.extent[y] > 1 {
 			all = append(all, l)
 		}
 	}
-	cuts := rowCuts(n)
+	cuts, colCuts = cutsOf(n, plan.Row, n.Rows), cutsOf(n, plan.Col, n.Cols)
 	for _, low := range cuts {
 		if n.Cols > 1 {
 			add(x, [3]axis{y, batch, none}, low, n.Rows/low)
@@ -133,8 +155,8 @@ func layouts(n *kernels.Nest) (all []layout) {
 	return all
 }
 
-// rowCuts returns, largest first, the number of rows and the divisors at which expressions most often split the row into digits.
-func rowCuts(n *kernels.Nest) []int {
+// cutsOf returns, largest first, a variable's size and the divisors at which expressions most often split it into digits.
+func cutsOf(n *kernels.Nest, name, size int) []int {
 	votes, seen := map[int]int{}, map[*index.Expr]bool{}
 	var visit func(e *index.Expr)
 	visit = func(e *index.Expr) {
@@ -148,7 +170,7 @@ func rowCuts(n *kernels.Nest) []int {
 			}
 			visit(t.Atom.Of)
 			for _, inner := range t.Atom.Of.Terms {
-				if cut := rowUnit(inner.Atom) * t.Atom.By / index.GCD(inner.Scale, t.Atom.By); cut > 1 && cut < n.Rows && n.Rows%cut == 0 {
+				if cut := unitOf(inner.Atom, name) * t.Atom.By / index.GCD(inner.Scale, t.Atom.By); cut > 1 && cut < size && size%cut == 0 {
 					votes[cut]++
 				}
 			}
@@ -168,20 +190,20 @@ func rowCuts(n *kernels.Nest) []int {
 		cuts = append(cuts, cut)
 	}
 	slices.SortFunc(cuts, func(a, b int) int { return cmp.Or(votes[b]-votes[a], b-a) })
-	cuts = append(cuts[:min(len(cuts), mostCuts)], n.Rows)
+	cuts = append(cuts[:min(len(cuts), mostCuts)], size)
 	slices.SortFunc(cuts, func(a, b int) int { return b - a })
 	return cuts
 }
 
-// rowUnit returns how many rows pass for each step of an atom that is a digit of the row, or else 0.
-func rowUnit(a *index.Atom) int {
+// unitOf returns how far a variable goes for each step of an atom that is one of its digits, or else 0.
+func unitOf(a *index.Atom, name int) int {
 	switch {
-	case a.Kind == index.Variable && a.Name == plan.Row:
+	case a.Kind == index.Variable && a.Name == name:
 		return 1
 	case a.Kind == index.Variable || len(a.Of.Terms) != 1:
 		return 0
 	case a.Kind == index.Quotient:
-		return a.By * rowUnit(a.Of.Terms[0].Atom)
+		return a.By * unitOf(a.Of.Terms[0].Atom, name)
 	}
-	return rowUnit(a.Of.Terms[0].Atom)
+	return unitOf(a.Of.Terms[0].Atom, name)
 }

@@ -30,6 +30,9 @@ func (c *compiler) assignPrefetches() {
 			continue
 		}
 		m.next = m.scale[order[moving]] * c.tile[order[moving]]
+		if order[moving] == x {
+			m.next += m.scale[piece]
+		}
 		carrier := slices.IndexFunc(carriers, func(s *step) bool { return s.fetch == nil && s.dst.size >= size })
 		if adjacent := c.tile[y] == 1 || m.pitch <= vector.Padded(c.tile[x]); adjacent && m.next != 0 && carrier >= 0 {
 			carriers[carrier].fetch, fetched[m.buffer] = m, true

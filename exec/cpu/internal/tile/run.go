@@ -119,7 +119,7 @@ func (f *frame) enter(k *kernel, b *exec.Bindings) {
 		f.buffers = append(f.buffers, Memory(b, buffer.Place)[:buffer.Size*buffer.DType.Size()])
 	}
 	for range k.passes {
-		f.previous = append(f.previous, point{-1, -1, -1, -1})
+		f.previous = append(f.previous, point{-1, -1, -1, -1, -1})
 	}
 }
 
@@ -167,9 +167,9 @@ func (f *frame) runBlock() {
 		for more := true; more; more = k.passes[i].everyColumn && f.at[a] < f.columns {
 			f.size[a] = max(min(k.tile[a], f.columns-f.at[a]), 1)
 			f.runSteps(k.passes[i].steps, f.moved(&f.previous[i]))
-			f.at[a] += k.tile[a]
+			f.at[a], f.at[piece] = f.at[a]+k.tile[a], f.at[piece]+1
 		}
-		if f.at[a] = 0; k.count != nil {
+		if f.at[a], f.at[piece] = 0, 0; k.count != nil {
 			f.columns = int(vector.Line[int64](f.view(k.count), 0, 0, 1)[0])
 		}
 	}
