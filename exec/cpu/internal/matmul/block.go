@@ -104,7 +104,7 @@ func (w *worker) multiplyPanels(k, depth int) {
 		tileCols := kernels[0].Cols
 		tiles = max(1, min(w.width-col, panelBytes/(depth*w.wide))/tileCols)
 		b, cols := w.b.at(k, col), min(tiles*tileCols, w.width-col)
-		if crowded := b.rowStride > 512 && w.height > 2*fewRows; crowded || cols < tileCols || !w.usable(b) {
+		if crowded := b.rowStride > crowdedStride && w.height > 2*fewRows; crowded || cols < tileCols || !w.usable(b) {
 			b = w.pack(forRight, b, depth, cols)
 		}
 		sums, left := w.sums.at(0, col).operand(), a.operand()

@@ -20,6 +20,8 @@ const (
 	// A streamed operand is read this many lines at a time, which prefetchers can follow.
 	streamDepth = 8
 	streamCols  = 4096
+	// Lines up to this many bytes apart are as good as packed.
+	crowdedStride = 512
 	// dotDepth bounds the length of a plain sum.
 	dotDepth = 8192
 )
@@ -56,7 +58,7 @@ func New(set *vector.Set, p plan.Product, left, right plan.Matrix) *Matmul {
 		m.M, m.N, m.left, m.right, m.swapped = 1, p.M, transposed(right), transposed(left), true
 	}
 	switch {
-	case m.M > fewRows:
+	case m.M > fewRows, m.right.ColStride == 1 && m.right.RowStride*m.size <= crowdedStride:
 		m.multiply, m.rows, m.cols, m.depth = (*worker).multiplyPanels, blockRows, blockCols, blockDepth
 	case m.right.ColStride == 1:
 		m.multiply, m.rows, m.cols, m.depth = (*worker).multiplyPanels, fewRows, streamCols, streamDepth

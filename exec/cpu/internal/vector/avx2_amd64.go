@@ -54,6 +54,7 @@ var avx2 = &Set{
 		{graph.Broadcast, graph.Uint32, graph.Uint32}: avx2BroadcastUint32,
 		{graph.Shl, graph.Uint32, graph.Uint32}:       avx2ShlUint32,
 		{graph.Shr, graph.Uint32, graph.Uint32}:       avx2ShrUint32,
+		{graph.Mul, graph.Uint32, graph.Uint32}:       avx2MulUint32,
 		{graph.And, graph.Bool, graph.Bool}:           avx2AndBool,
 		{graph.Or, graph.Bool, graph.Bool}:            avx2OrBool,
 		{graph.Xor, graph.Bool, graph.Bool}:           avx2XorBool,
@@ -84,6 +85,7 @@ var avx2 = &Set{
 		{graph.Cast, graph.Bool, graph.Float64}:       avx2CastBoolToFloat64,
 		{graph.Cast, graph.Float32, graph.Float64}:    avx2CastFloat32ToFloat64,
 		{graph.Cast, graph.Float64, graph.Float32}:    avx2CastFloat64ToFloat32,
+		{graph.Pow, graph.Float32, graph.Float32}:     avx2PowFloat32,
 		{graph.Add, graph.Uint64, graph.Uint64}:       avx2AddUint64,
 		{graph.Sub, graph.Uint64, graph.Uint64}:       avx2SubUint64,
 		{graph.Equal, graph.Uint64, graph.Bool}:       avx2EqualUint64ToBool,
@@ -107,16 +109,22 @@ var avx2 = &Set{
 	folds: map[signature]Func{
 		{graph.Add, graph.Float32, graph.Float32}:    avx2FoldAddFloat32,
 		{graph.Mul, graph.Float32, graph.Float32}:    avx2FoldMulFloat32,
+		{graph.MulAdd, graph.Float32, graph.Float32}: avx2FoldMulAddFloat32,
 		{graph.Max, graph.Float32, graph.Float32}:    avx2FoldMaxFloat32,
 		{graph.Min, graph.Float32, graph.Float32}:    avx2FoldMinFloat32,
-		{graph.MulAdd, graph.Float32, graph.Float32}: avx2FoldMulAddFloat32,
+		{graph.Add, graph.Int32, graph.Int32}:        avx2FoldAddInt32,
+		{graph.Max, graph.Int32, graph.Int32}:        avx2FoldMaxInt32,
+		{graph.Min, graph.Int32, graph.Int32}:        avx2FoldMinInt32,
 		{graph.MulAdd, graph.F16, graph.Float32}:     avx2FoldMulAddF16,
 		{graph.MulAdd, graph.BF16, graph.Float32}:    avx2FoldMulAddBF16,
 		{graph.Add, graph.Float64, graph.Float64}:    avx2FoldAddFloat64,
 		{graph.Mul, graph.Float64, graph.Float64}:    avx2FoldMulFloat64,
+		{graph.MulAdd, graph.Float64, graph.Float64}: avx2FoldMulAddFloat64,
 		{graph.Max, graph.Float64, graph.Float64}:    avx2FoldMaxFloat64,
 		{graph.Min, graph.Float64, graph.Float64}:    avx2FoldMinFloat64,
-		{graph.MulAdd, graph.Float64, graph.Float64}: avx2FoldMulAddFloat64,
+		{graph.Add, graph.Int64, graph.Int64}:        avx2FoldAddInt64,
+		{graph.Max, graph.Int64, graph.Int64}:        avx2FoldMaxInt64,
+		{graph.Min, graph.Int64, graph.Int64}:        avx2FoldMinInt64,
 	},
 	products: map[int][]MicroKernel{
 		4: {
@@ -185,14 +193,18 @@ func avx2CastUint32(dst, a, b, c *Operand, width, height int)
 func avx2BroadcastUint32(dst, a, b, c *Operand, width, height int)
 func avx2ShlUint32(dst, a, b, c *Operand, width, height int)
 func avx2ShrUint32(dst, a, b, c *Operand, width, height int)
+func avx2MulUint32(dst, a, b, c *Operand, width, height int)
 func avx2AndBool(dst, a, b, c *Operand, width, height int)
 func avx2OrBool(dst, a, b, c *Operand, width, height int)
 func avx2XorBool(dst, a, b, c *Operand, width, height int)
 func avx2FoldAddFloat32(dst, a, b, c *Operand, width, height int)
 func avx2FoldMulFloat32(dst, a, b, c *Operand, width, height int)
+func avx2FoldMulAddFloat32(dst, a, b, c *Operand, width, height int)
 func avx2FoldMaxFloat32(dst, a, b, c *Operand, width, height int)
 func avx2FoldMinFloat32(dst, a, b, c *Operand, width, height int)
-func avx2FoldMulAddFloat32(dst, a, b, c *Operand, width, height int)
+func avx2FoldAddInt32(dst, a, b, c *Operand, width, height int)
+func avx2FoldMaxInt32(dst, a, b, c *Operand, width, height int)
+func avx2FoldMinInt32(dst, a, b, c *Operand, width, height int)
 func avx2FoldMulAddF16(dst, a, b, c *Operand, width, height int)
 func avx2FoldMulAddBF16(dst, a, b, c *Operand, width, height int)
 func avx2TransposeFloat32(dst, a, b, c *Operand, width, height int)
@@ -227,6 +239,7 @@ func avx2EqualFloat64ToBool(dst, a, b, c *Operand, width, height int)
 func avx2CastBoolToFloat64(dst, a, b, c *Operand, width, height int)
 func avx2CastFloat32ToFloat64(dst, a, b, c *Operand, width, height int)
 func avx2CastFloat64ToFloat32(dst, a, b, c *Operand, width, height int)
+func avx2PowFloat32(dst, a, b, c *Operand, width, height int)
 func avx2AddUint64(dst, a, b, c *Operand, width, height int)
 func avx2SubUint64(dst, a, b, c *Operand, width, height int)
 func avx2EqualUint64ToBool(dst, a, b, c *Operand, width, height int)
@@ -248,9 +261,12 @@ func avx2CastUint32ToUint64(dst, a, b, c *Operand, width, height int)
 func avx2CastUint64ToUint32(dst, a, b, c *Operand, width, height int)
 func avx2FoldAddFloat64(dst, a, b, c *Operand, width, height int)
 func avx2FoldMulFloat64(dst, a, b, c *Operand, width, height int)
+func avx2FoldMulAddFloat64(dst, a, b, c *Operand, width, height int)
 func avx2FoldMaxFloat64(dst, a, b, c *Operand, width, height int)
 func avx2FoldMinFloat64(dst, a, b, c *Operand, width, height int)
-func avx2FoldMulAddFloat64(dst, a, b, c *Operand, width, height int)
+func avx2FoldAddInt64(dst, a, b, c *Operand, width, height int)
+func avx2FoldMaxInt64(dst, a, b, c *Operand, width, height int)
+func avx2FoldMinInt64(dst, a, b, c *Operand, width, height int)
 func avx2TransposeFloat64(dst, a, b, c *Operand, width, height int)
 func avx2Product6x8Float64(dst, a, b, c *Operand, width, height int)
 func avx2Product4x8Float64(dst, a, b, c *Operand, width, height int)

@@ -54,6 +54,7 @@ var avx512 = &Set{
 		{graph.Broadcast, graph.Uint32, graph.Uint32}: avx512BroadcastUint32,
 		{graph.Shl, graph.Uint32, graph.Uint32}:       avx512ShlUint32,
 		{graph.Shr, graph.Uint32, graph.Uint32}:       avx512ShrUint32,
+		{graph.Mul, graph.Uint32, graph.Uint32}:       avx512MulUint32,
 		{graph.And, graph.Bool, graph.Bool}:           avx512AndBool,
 		{graph.Or, graph.Bool, graph.Bool}:            avx512OrBool,
 		{graph.Xor, graph.Bool, graph.Bool}:           avx512XorBool,
@@ -84,6 +85,7 @@ var avx512 = &Set{
 		{graph.Cast, graph.Bool, graph.Float64}:       avx512CastBoolToFloat64,
 		{graph.Cast, graph.Float32, graph.Float64}:    avx512CastFloat32ToFloat64,
 		{graph.Cast, graph.Float64, graph.Float32}:    avx512CastFloat64ToFloat32,
+		{graph.Pow, graph.Float32, graph.Float32}:     avx512PowFloat32,
 		{graph.Add, graph.Uint64, graph.Uint64}:       avx512AddUint64,
 		{graph.Sub, graph.Uint64, graph.Uint64}:       avx512SubUint64,
 		{graph.Equal, graph.Uint64, graph.Bool}:       avx512EqualUint64ToBool,
@@ -107,16 +109,22 @@ var avx512 = &Set{
 	folds: map[signature]Func{
 		{graph.Add, graph.Float32, graph.Float32}:    avx512FoldAddFloat32,
 		{graph.Mul, graph.Float32, graph.Float32}:    avx512FoldMulFloat32,
+		{graph.MulAdd, graph.Float32, graph.Float32}: avx512FoldMulAddFloat32,
 		{graph.Max, graph.Float32, graph.Float32}:    avx512FoldMaxFloat32,
 		{graph.Min, graph.Float32, graph.Float32}:    avx512FoldMinFloat32,
-		{graph.MulAdd, graph.Float32, graph.Float32}: avx512FoldMulAddFloat32,
+		{graph.Add, graph.Int32, graph.Int32}:        avx512FoldAddInt32,
+		{graph.Max, graph.Int32, graph.Int32}:        avx512FoldMaxInt32,
+		{graph.Min, graph.Int32, graph.Int32}:        avx512FoldMinInt32,
 		{graph.MulAdd, graph.F16, graph.Float32}:     avx512FoldMulAddF16,
 		{graph.MulAdd, graph.BF16, graph.Float32}:    avx512FoldMulAddBF16,
 		{graph.Add, graph.Float64, graph.Float64}:    avx512FoldAddFloat64,
 		{graph.Mul, graph.Float64, graph.Float64}:    avx512FoldMulFloat64,
+		{graph.MulAdd, graph.Float64, graph.Float64}: avx512FoldMulAddFloat64,
 		{graph.Max, graph.Float64, graph.Float64}:    avx512FoldMaxFloat64,
 		{graph.Min, graph.Float64, graph.Float64}:    avx512FoldMinFloat64,
-		{graph.MulAdd, graph.Float64, graph.Float64}: avx512FoldMulAddFloat64,
+		{graph.Add, graph.Int64, graph.Int64}:        avx512FoldAddInt64,
+		{graph.Max, graph.Int64, graph.Int64}:        avx512FoldMaxInt64,
+		{graph.Min, graph.Int64, graph.Int64}:        avx512FoldMinInt64,
 	},
 	products: map[int][]MicroKernel{
 		4: {
@@ -197,14 +205,18 @@ func avx512CastUint32(dst, a, b, c *Operand, width, height int)
 func avx512BroadcastUint32(dst, a, b, c *Operand, width, height int)
 func avx512ShlUint32(dst, a, b, c *Operand, width, height int)
 func avx512ShrUint32(dst, a, b, c *Operand, width, height int)
+func avx512MulUint32(dst, a, b, c *Operand, width, height int)
 func avx512AndBool(dst, a, b, c *Operand, width, height int)
 func avx512OrBool(dst, a, b, c *Operand, width, height int)
 func avx512XorBool(dst, a, b, c *Operand, width, height int)
 func avx512FoldAddFloat32(dst, a, b, c *Operand, width, height int)
 func avx512FoldMulFloat32(dst, a, b, c *Operand, width, height int)
+func avx512FoldMulAddFloat32(dst, a, b, c *Operand, width, height int)
 func avx512FoldMaxFloat32(dst, a, b, c *Operand, width, height int)
 func avx512FoldMinFloat32(dst, a, b, c *Operand, width, height int)
-func avx512FoldMulAddFloat32(dst, a, b, c *Operand, width, height int)
+func avx512FoldAddInt32(dst, a, b, c *Operand, width, height int)
+func avx512FoldMaxInt32(dst, a, b, c *Operand, width, height int)
+func avx512FoldMinInt32(dst, a, b, c *Operand, width, height int)
 func avx512FoldMulAddF16(dst, a, b, c *Operand, width, height int)
 func avx512FoldMulAddBF16(dst, a, b, c *Operand, width, height int)
 func avx512TransposeFloat32(dst, a, b, c *Operand, width, height int)
@@ -247,6 +259,7 @@ func avx512EqualFloat64ToBool(dst, a, b, c *Operand, width, height int)
 func avx512CastBoolToFloat64(dst, a, b, c *Operand, width, height int)
 func avx512CastFloat32ToFloat64(dst, a, b, c *Operand, width, height int)
 func avx512CastFloat64ToFloat32(dst, a, b, c *Operand, width, height int)
+func avx512PowFloat32(dst, a, b, c *Operand, width, height int)
 func avx512AddUint64(dst, a, b, c *Operand, width, height int)
 func avx512SubUint64(dst, a, b, c *Operand, width, height int)
 func avx512EqualUint64ToBool(dst, a, b, c *Operand, width, height int)
@@ -268,9 +281,12 @@ func avx512CastUint32ToUint64(dst, a, b, c *Operand, width, height int)
 func avx512CastUint64ToUint32(dst, a, b, c *Operand, width, height int)
 func avx512FoldAddFloat64(dst, a, b, c *Operand, width, height int)
 func avx512FoldMulFloat64(dst, a, b, c *Operand, width, height int)
+func avx512FoldMulAddFloat64(dst, a, b, c *Operand, width, height int)
 func avx512FoldMaxFloat64(dst, a, b, c *Operand, width, height int)
 func avx512FoldMinFloat64(dst, a, b, c *Operand, width, height int)
-func avx512FoldMulAddFloat64(dst, a, b, c *Operand, width, height int)
+func avx512FoldAddInt64(dst, a, b, c *Operand, width, height int)
+func avx512FoldMaxInt64(dst, a, b, c *Operand, width, height int)
+func avx512FoldMinInt64(dst, a, b, c *Operand, width, height int)
 func avx512TransposeFloat64(dst, a, b, c *Operand, width, height int)
 func avx512Product6x32Float64(dst, a, b, c *Operand, width, height int)
 func avx512Product4x32Float64(dst, a, b, c *Operand, width, height int)

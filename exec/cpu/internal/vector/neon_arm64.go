@@ -52,6 +52,7 @@ var neon = &Set{
 		{graph.Where, graph.Uint32, graph.Uint32}:     neonWhereUint32,
 		{graph.Cast, graph.Uint32, graph.Uint32}:      neonCastUint32,
 		{graph.Broadcast, graph.Uint32, graph.Uint32}: neonBroadcastUint32,
+		{graph.Mul, graph.Uint32, graph.Uint32}:       neonMulUint32,
 		{graph.And, graph.Bool, graph.Bool}:           neonAndBool,
 		{graph.Or, graph.Bool, graph.Bool}:            neonOrBool,
 		{graph.Xor, graph.Bool, graph.Bool}:           neonXorBool,
@@ -82,6 +83,7 @@ var neon = &Set{
 		{graph.Cast, graph.Bool, graph.Float64}:       neonCastBoolToFloat64,
 		{graph.Cast, graph.Float32, graph.Float64}:    neonCastFloat32ToFloat64,
 		{graph.Cast, graph.Float64, graph.Float32}:    neonCastFloat64ToFloat32,
+		{graph.Pow, graph.Float32, graph.Float32}:     neonPowFloat32,
 		{graph.Add, graph.Uint64, graph.Uint64}:       neonAddUint64,
 		{graph.Sub, graph.Uint64, graph.Uint64}:       neonSubUint64,
 		{graph.Equal, graph.Uint64, graph.Bool}:       neonEqualUint64ToBool,
@@ -101,16 +103,22 @@ var neon = &Set{
 	folds: map[signature]Func{
 		{graph.Add, graph.Float32, graph.Float32}:    neonFoldAddFloat32,
 		{graph.Mul, graph.Float32, graph.Float32}:    neonFoldMulFloat32,
+		{graph.MulAdd, graph.Float32, graph.Float32}: neonFoldMulAddFloat32,
 		{graph.Max, graph.Float32, graph.Float32}:    neonFoldMaxFloat32,
 		{graph.Min, graph.Float32, graph.Float32}:    neonFoldMinFloat32,
-		{graph.MulAdd, graph.Float32, graph.Float32}: neonFoldMulAddFloat32,
+		{graph.Add, graph.Int32, graph.Int32}:        neonFoldAddInt32,
+		{graph.Max, graph.Int32, graph.Int32}:        neonFoldMaxInt32,
+		{graph.Min, graph.Int32, graph.Int32}:        neonFoldMinInt32,
 		{graph.MulAdd, graph.F16, graph.Float32}:     neonFoldMulAddF16,
 		{graph.MulAdd, graph.BF16, graph.Float32}:    neonFoldMulAddBF16,
 		{graph.Add, graph.Float64, graph.Float64}:    neonFoldAddFloat64,
 		{graph.Mul, graph.Float64, graph.Float64}:    neonFoldMulFloat64,
+		{graph.MulAdd, graph.Float64, graph.Float64}: neonFoldMulAddFloat64,
 		{graph.Max, graph.Float64, graph.Float64}:    neonFoldMaxFloat64,
 		{graph.Min, graph.Float64, graph.Float64}:    neonFoldMinFloat64,
-		{graph.MulAdd, graph.Float64, graph.Float64}: neonFoldMulAddFloat64,
+		{graph.Add, graph.Int64, graph.Int64}:        neonFoldAddInt64,
+		{graph.Max, graph.Int64, graph.Int64}:        neonFoldMaxInt64,
+		{graph.Min, graph.Int64, graph.Int64}:        neonFoldMinInt64,
 	},
 	products: map[int][]MicroKernel{
 		4: {
@@ -177,14 +185,18 @@ func neonMaxInt32(dst, a, b, c *Operand, width, height int)
 func neonWhereUint32(dst, a, b, c *Operand, width, height int)
 func neonCastUint32(dst, a, b, c *Operand, width, height int)
 func neonBroadcastUint32(dst, a, b, c *Operand, width, height int)
+func neonMulUint32(dst, a, b, c *Operand, width, height int)
 func neonAndBool(dst, a, b, c *Operand, width, height int)
 func neonOrBool(dst, a, b, c *Operand, width, height int)
 func neonXorBool(dst, a, b, c *Operand, width, height int)
 func neonFoldAddFloat32(dst, a, b, c *Operand, width, height int)
 func neonFoldMulFloat32(dst, a, b, c *Operand, width, height int)
+func neonFoldMulAddFloat32(dst, a, b, c *Operand, width, height int)
 func neonFoldMaxFloat32(dst, a, b, c *Operand, width, height int)
 func neonFoldMinFloat32(dst, a, b, c *Operand, width, height int)
-func neonFoldMulAddFloat32(dst, a, b, c *Operand, width, height int)
+func neonFoldAddInt32(dst, a, b, c *Operand, width, height int)
+func neonFoldMaxInt32(dst, a, b, c *Operand, width, height int)
+func neonFoldMinInt32(dst, a, b, c *Operand, width, height int)
 func neonFoldMulAddF16(dst, a, b, c *Operand, width, height int)
 func neonFoldMulAddBF16(dst, a, b, c *Operand, width, height int)
 func neonTransposeFloat32(dst, a, b, c *Operand, width, height int)
@@ -219,6 +231,7 @@ func neonEqualFloat64ToBool(dst, a, b, c *Operand, width, height int)
 func neonCastBoolToFloat64(dst, a, b, c *Operand, width, height int)
 func neonCastFloat32ToFloat64(dst, a, b, c *Operand, width, height int)
 func neonCastFloat64ToFloat32(dst, a, b, c *Operand, width, height int)
+func neonPowFloat32(dst, a, b, c *Operand, width, height int)
 func neonAddUint64(dst, a, b, c *Operand, width, height int)
 func neonSubUint64(dst, a, b, c *Operand, width, height int)
 func neonEqualUint64ToBool(dst, a, b, c *Operand, width, height int)
@@ -236,9 +249,12 @@ func neonCastUint32ToUint64(dst, a, b, c *Operand, width, height int)
 func neonCastUint64ToUint32(dst, a, b, c *Operand, width, height int)
 func neonFoldAddFloat64(dst, a, b, c *Operand, width, height int)
 func neonFoldMulFloat64(dst, a, b, c *Operand, width, height int)
+func neonFoldMulAddFloat64(dst, a, b, c *Operand, width, height int)
 func neonFoldMaxFloat64(dst, a, b, c *Operand, width, height int)
 func neonFoldMinFloat64(dst, a, b, c *Operand, width, height int)
-func neonFoldMulAddFloat64(dst, a, b, c *Operand, width, height int)
+func neonFoldAddInt64(dst, a, b, c *Operand, width, height int)
+func neonFoldMaxInt64(dst, a, b, c *Operand, width, height int)
+func neonFoldMinInt64(dst, a, b, c *Operand, width, height int)
 func neonTransposeFloat64(dst, a, b, c *Operand, width, height int)
 func neonProduct6x8Float64(dst, a, b, c *Operand, width, height int)
 func neonProduct4x8Float64(dst, a, b, c *Operand, width, height int)

@@ -4127,6 +4127,86 @@ end6:
 end2:
 	RET
 
+TEXT ·neonMulUint32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4ea19c00 // mul [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3dc00441 // ldr [1 2]
+	WORD $0x4ea19c00 // mul [0 0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3dc00841 // ldr [1 2]
+	WORD $0x4ea19c00 // mul [0 0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3dc00c41 // ldr [1 2]
+	WORD $0x4ea19c00 // mul [0 0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4ea19c00 // mul [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
 TEXT ·neonAndBool(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
@@ -4617,6 +4697,101 @@ end9:
 end2:
 	RET
 
+DATA neonFoldMulAddFloat32Constants<>+0(SB)/4, $0x0
+GLOBL neonFoldMulAddFloat32Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonFoldMulAddFloat32(SB), NOSPLIT, $0-48
+	MOVD $neonFoldMulAddFloat32Constants<>(SB), R12
+	MOVD a+8(FP), R8
+	MOVD 24(R8), R8
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD dst+0(FP), R0
+	MOVD 0(R0), R0
+	MOVD a+8(FP), R4
+	MOVD 0(R4), R4
+	MOVD b+16(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	WORD $0x4ea01c01 // mov [1 0 0]
+	WORD $0x4ea01c02 // mov [2 0 0]
+	WORD $0x4ea01c03 // mov [3 0 0]
+	WORD $0x4ea01c04 // mov [4 0 0]
+	CMP $4, R13
+	BLT end3
+	CMP $16, R13
+	BLT end5
+loop4:
+	ADD R8, R1, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00025 // ldr [5 1]
+	WORD $0x3dc00046 // ldr [6 2]
+	WORD $0x4e26cca1 // fmla [1 5 6]
+	WORD $0x3dc00425 // ldr [5 1]
+	WORD $0x3dc00446 // ldr [6 2]
+	WORD $0x4e26cca2 // fmla [2 5 6]
+	WORD $0x3dc00825 // ldr [5 1]
+	WORD $0x3dc00846 // ldr [6 2]
+	WORD $0x4e26cca3 // fmla [3 5 6]
+	WORD $0x3dc00c25 // ldr [5 1]
+	WORD $0x3dc00c46 // ldr [6 2]
+	WORD $0x4e26cca4 // fmla [4 5 6]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-16, R13
+	CMP $16, R13
+	BGE loop4
+end5:
+	CMP $4, R13
+	BLT end7
+loop6:
+	WORD $0x3dc00025 // ldr [5 1]
+	WORD $0x3dc00046 // ldr [6 2]
+	WORD $0x4e26cca1 // fmla [1 5 6]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-4, R13
+	CMP $4, R13
+	BGE loop6
+end7:
+	WORD $0x4e22d425 // fadd [5 1 2]
+	WORD $0x4e24d466 // fadd [6 3 4]
+	WORD $0x4e26d4a5 // fadd [5 5 6]
+	WORD $0x6e0540a6 // ext [6 5 5]
+	WORD $0x4e26d4a5 // fadd [5 5 6]
+	WORD $0x6e0560a6 // ext [6 5 5]
+	WORD $0x4e26d4a1 // fadd [1 5 6]
+end3:
+	CMP $1, R13
+	BLT end9
+loop8:
+	WORD $0x4d40c825 // ld1r [5 1]
+	WORD $0x4d40c846 // ld1r [6 2]
+	WORD $0x4e26cca1 // fmla [1 5 6]
+	ADD $4, R1
+	ADD $4, R2
+	ADD $-1, R13
+	CMP $1, R13
+	BGE loop8
+end9:
+	WORD $0xbd000001 // str [1 0]
+	ADD $4, R0
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
 DATA neonFoldMaxFloat32Constants<>+0(SB)/4, $0xff800000
 GLOBL neonFoldMaxFloat32Constants<>(SB), RODATA|NOPTR, $4
 TEXT ·neonFoldMaxFloat32(SB), NOSPLIT, $0-48
@@ -4777,10 +4952,10 @@ end9:
 end2:
 	RET
 
-DATA neonFoldMulAddFloat32Constants<>+0(SB)/4, $0x0
-GLOBL neonFoldMulAddFloat32Constants<>(SB), RODATA|NOPTR, $4
-TEXT ·neonFoldMulAddFloat32(SB), NOSPLIT, $0-48
-	MOVD $neonFoldMulAddFloat32Constants<>(SB), R12
+DATA neonFoldAddInt32Constants<>+0(SB)/4, $0x0
+GLOBL neonFoldAddInt32Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonFoldAddInt32(SB), NOSPLIT, $0-48
+	MOVD $neonFoldAddInt32Constants<>(SB), R12
 	MOVD a+8(FP), R8
 	MOVD 24(R8), R8
 	WORD $0x4d40c980 // ld1r [0 12]
@@ -4788,8 +4963,6 @@ TEXT ·neonFoldMulAddFloat32(SB), NOSPLIT, $0-48
 	MOVD 0(R0), R0
 	MOVD a+8(FP), R4
 	MOVD 0(R4), R4
-	MOVD b+16(FP), R5
-	MOVD 0(R5), R5
 	MOVD height+40(FP), R11
 	CMP $1, R11
 	BLT end2
@@ -4798,10 +4971,6 @@ loop1:
 	MOVD a+8(FP), R13
 	MOVD 8(R13), R13
 	ADD R13, R4
-	MOVD R5, R2
-	MOVD b+16(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R5
 	MOVD width+32(FP), R13
 	WORD $0x4ea01c01 // mov [1 0 0]
 	WORD $0x4ea01c02 // mov [2 0 0]
@@ -4815,19 +4984,14 @@ loop4:
 	ADD R8, R1, R14
 	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00025 // ldr [5 1]
-	WORD $0x3dc00046 // ldr [6 2]
-	WORD $0x4e26cca1 // fmla [1 5 6]
+	WORD $0x4ea58421 // add [1 1 5]
 	WORD $0x3dc00425 // ldr [5 1]
-	WORD $0x3dc00446 // ldr [6 2]
-	WORD $0x4e26cca2 // fmla [2 5 6]
+	WORD $0x4ea58442 // add [2 2 5]
 	WORD $0x3dc00825 // ldr [5 1]
-	WORD $0x3dc00846 // ldr [6 2]
-	WORD $0x4e26cca3 // fmla [3 5 6]
+	WORD $0x4ea58463 // add [3 3 5]
 	WORD $0x3dc00c25 // ldr [5 1]
-	WORD $0x3dc00c46 // ldr [6 2]
-	WORD $0x4e26cca4 // fmla [4 5 6]
+	WORD $0x4ea58484 // add [4 4 5]
 	ADD $64, R1
-	ADD $64, R2
 	ADD $-16, R13
 	CMP $16, R13
 	BGE loop4
@@ -4836,30 +5000,222 @@ end5:
 	BLT end7
 loop6:
 	WORD $0x3dc00025 // ldr [5 1]
-	WORD $0x3dc00046 // ldr [6 2]
-	WORD $0x4e26cca1 // fmla [1 5 6]
+	WORD $0x4ea58421 // add [1 1 5]
 	ADD $16, R1
-	ADD $16, R2
 	ADD $-4, R13
 	CMP $4, R13
 	BGE loop6
 end7:
-	WORD $0x4e22d425 // fadd [5 1 2]
-	WORD $0x4e24d466 // fadd [6 3 4]
-	WORD $0x4e26d4a5 // fadd [5 5 6]
+	WORD $0x4ea28425 // add [5 1 2]
+	WORD $0x4ea48466 // add [6 3 4]
+	WORD $0x4ea684a5 // add [5 5 6]
 	WORD $0x6e0540a6 // ext [6 5 5]
-	WORD $0x4e26d4a5 // fadd [5 5 6]
+	WORD $0x4ea684a5 // add [5 5 6]
 	WORD $0x6e0560a6 // ext [6 5 5]
-	WORD $0x4e26d4a1 // fadd [1 5 6]
+	WORD $0x4ea684a1 // add [1 5 6]
 end3:
 	CMP $1, R13
 	BLT end9
 loop8:
 	WORD $0x4d40c825 // ld1r [5 1]
-	WORD $0x4d40c846 // ld1r [6 2]
-	WORD $0x4e26cca1 // fmla [1 5 6]
+	WORD $0x4ea58421 // add [1 1 5]
 	ADD $4, R1
-	ADD $4, R2
+	ADD $-1, R13
+	CMP $1, R13
+	BGE loop8
+end9:
+	WORD $0xbd000001 // str [1 0]
+	ADD $4, R0
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonFoldMaxInt32Constants<>+0(SB)/4, $0x80000000
+GLOBL neonFoldMaxInt32Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonFoldMaxInt32(SB), NOSPLIT, $0-48
+	MOVD $neonFoldMaxInt32Constants<>(SB), R12
+	MOVD a+8(FP), R8
+	MOVD 24(R8), R8
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD dst+0(FP), R0
+	MOVD 0(R0), R0
+	MOVD a+8(FP), R4
+	MOVD 0(R4), R4
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD width+32(FP), R13
+	WORD $0x4ea01c01 // mov [1 0 0]
+	WORD $0x4ea01c02 // mov [2 0 0]
+	WORD $0x4ea01c03 // mov [3 0 0]
+	WORD $0x4ea01c04 // mov [4 0 0]
+	CMP $4, R13
+	BLT end3
+	CMP $16, R13
+	BLT end5
+loop4:
+	ADD R8, R1, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00025 // ldr [5 1]
+	WORD $0x4ea134a6 // cmgt [6 5 1]
+	WORD $0x6e611ca6 // bsl [6 5 1]
+	WORD $0x4ea61cc1 // mov [1 6 6]
+	WORD $0x3dc00425 // ldr [5 1]
+	WORD $0x4ea234a6 // cmgt [6 5 2]
+	WORD $0x6e621ca6 // bsl [6 5 2]
+	WORD $0x4ea61cc2 // mov [2 6 6]
+	WORD $0x3dc00825 // ldr [5 1]
+	WORD $0x4ea334a6 // cmgt [6 5 3]
+	WORD $0x6e631ca6 // bsl [6 5 3]
+	WORD $0x4ea61cc3 // mov [3 6 6]
+	WORD $0x3dc00c25 // ldr [5 1]
+	WORD $0x4ea434a6 // cmgt [6 5 4]
+	WORD $0x6e641ca6 // bsl [6 5 4]
+	WORD $0x4ea61cc4 // mov [4 6 6]
+	ADD $64, R1
+	ADD $-16, R13
+	CMP $16, R13
+	BGE loop4
+end5:
+	CMP $4, R13
+	BLT end7
+loop6:
+	WORD $0x3dc00025 // ldr [5 1]
+	WORD $0x4ea134a6 // cmgt [6 5 1]
+	WORD $0x6e611ca6 // bsl [6 5 1]
+	WORD $0x4ea61cc1 // mov [1 6 6]
+	ADD $16, R1
+	ADD $-4, R13
+	CMP $4, R13
+	BGE loop6
+end7:
+	WORD $0x4ea33485 // cmgt [5 4 3]
+	WORD $0x6e631c85 // bsl [5 4 3]
+	WORD $0x4ea13446 // cmgt [6 2 1]
+	WORD $0x6e611c46 // bsl [6 2 1]
+	WORD $0x4ea634a7 // cmgt [7 5 6]
+	WORD $0x6e661ca7 // bsl [7 5 6]
+	WORD $0x6e0740e5 // ext [5 7 7]
+	WORD $0x4ea734a6 // cmgt [6 5 7]
+	WORD $0x6e671ca6 // bsl [6 5 7]
+	WORD $0x6e0660c5 // ext [5 6 6]
+	WORD $0x4ea634a7 // cmgt [7 5 6]
+	WORD $0x6e661ca7 // bsl [7 5 6]
+	WORD $0x4ea71ce1 // mov [1 7 7]
+end3:
+	CMP $1, R13
+	BLT end9
+loop8:
+	WORD $0x4d40c825 // ld1r [5 1]
+	WORD $0x4ea134a6 // cmgt [6 5 1]
+	WORD $0x6e611ca6 // bsl [6 5 1]
+	WORD $0x4ea61cc1 // mov [1 6 6]
+	ADD $4, R1
+	ADD $-1, R13
+	CMP $1, R13
+	BGE loop8
+end9:
+	WORD $0xbd000001 // str [1 0]
+	ADD $4, R0
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonFoldMinInt32Constants<>+0(SB)/4, $0x7fffffff
+GLOBL neonFoldMinInt32Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonFoldMinInt32(SB), NOSPLIT, $0-48
+	MOVD $neonFoldMinInt32Constants<>(SB), R12
+	MOVD a+8(FP), R8
+	MOVD 24(R8), R8
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD dst+0(FP), R0
+	MOVD 0(R0), R0
+	MOVD a+8(FP), R4
+	MOVD 0(R4), R4
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD width+32(FP), R13
+	WORD $0x4ea01c01 // mov [1 0 0]
+	WORD $0x4ea01c02 // mov [2 0 0]
+	WORD $0x4ea01c03 // mov [3 0 0]
+	WORD $0x4ea01c04 // mov [4 0 0]
+	CMP $4, R13
+	BLT end3
+	CMP $16, R13
+	BLT end5
+loop4:
+	ADD R8, R1, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00025 // ldr [5 1]
+	WORD $0x4ea134a6 // cmgt [6 5 1]
+	WORD $0x6e651c26 // bsl [6 1 5]
+	WORD $0x4ea61cc1 // mov [1 6 6]
+	WORD $0x3dc00425 // ldr [5 1]
+	WORD $0x4ea234a6 // cmgt [6 5 2]
+	WORD $0x6e651c46 // bsl [6 2 5]
+	WORD $0x4ea61cc2 // mov [2 6 6]
+	WORD $0x3dc00825 // ldr [5 1]
+	WORD $0x4ea334a6 // cmgt [6 5 3]
+	WORD $0x6e651c66 // bsl [6 3 5]
+	WORD $0x4ea61cc3 // mov [3 6 6]
+	WORD $0x3dc00c25 // ldr [5 1]
+	WORD $0x4ea434a6 // cmgt [6 5 4]
+	WORD $0x6e651c86 // bsl [6 4 5]
+	WORD $0x4ea61cc4 // mov [4 6 6]
+	ADD $64, R1
+	ADD $-16, R13
+	CMP $16, R13
+	BGE loop4
+end5:
+	CMP $4, R13
+	BLT end7
+loop6:
+	WORD $0x3dc00025 // ldr [5 1]
+	WORD $0x4ea134a6 // cmgt [6 5 1]
+	WORD $0x6e651c26 // bsl [6 1 5]
+	WORD $0x4ea61cc1 // mov [1 6 6]
+	ADD $16, R1
+	ADD $-4, R13
+	CMP $4, R13
+	BGE loop6
+end7:
+	WORD $0x4ea33485 // cmgt [5 4 3]
+	WORD $0x6e641c65 // bsl [5 3 4]
+	WORD $0x4ea13446 // cmgt [6 2 1]
+	WORD $0x6e621c26 // bsl [6 1 2]
+	WORD $0x4ea634a7 // cmgt [7 5 6]
+	WORD $0x6e651cc7 // bsl [7 6 5]
+	WORD $0x6e0740e5 // ext [5 7 7]
+	WORD $0x4ea734a6 // cmgt [6 5 7]
+	WORD $0x6e651ce6 // bsl [6 7 5]
+	WORD $0x6e0660c5 // ext [5 6 6]
+	WORD $0x4ea634a7 // cmgt [7 5 6]
+	WORD $0x6e651cc7 // bsl [7 6 5]
+	WORD $0x4ea71ce1 // mov [1 7 7]
+end3:
+	CMP $1, R13
+	BLT end9
+loop8:
+	WORD $0x4d40c825 // ld1r [5 1]
+	WORD $0x4ea134a6 // cmgt [6 5 1]
+	WORD $0x6e651c26 // bsl [6 1 5]
+	WORD $0x4ea61cc1 // mov [1 6 6]
+	ADD $4, R1
 	ADD $-1, R13
 	CMP $1, R13
 	BGE loop8
@@ -8738,6 +9094,305 @@ end6:
 end2:
 	RET
 
+DATA neonPowFloat32Constants<>+0(SB)/8, $0x3fe0000000000000
+DATA neonPowFloat32Constants<>+8(SB)/8, $0x3ff0000000000000
+DATA neonPowFloat32Constants<>+16(SB)/8, $0x3fc5555555555555
+DATA neonPowFloat32Constants<>+24(SB)/8, $0x3fa5555555555555
+DATA neonPowFloat32Constants<>+32(SB)/8, $0x3f81111111111111
+DATA neonPowFloat32Constants<>+40(SB)/8, $0x3f56c16c16c16c17
+DATA neonPowFloat32Constants<>+48(SB)/8, $0x3f2a01a01a01a01a
+DATA neonPowFloat32Constants<>+56(SB)/8, $0x3efa01a01a01a01a
+DATA neonPowFloat32Constants<>+64(SB)/8, $0x3ec71de3a556c734
+DATA neonPowFloat32Constants<>+72(SB)/8, $0x3e927e4fb7789f5c
+DATA neonPowFloat32Constants<>+80(SB)/8, $0x3e5ae64567f544e4
+DATA neonPowFloat32Constants<>+88(SB)/8, $0x3e21eed8eff8d898
+DATA neonPowFloat32Constants<>+96(SB)/8, $0x3de6124613a86d09
+DATA neonPowFloat32Constants<>+104(SB)/8, $0xc087500000000000
+DATA neonPowFloat32Constants<>+112(SB)/8, $0x40862f3333333333
+DATA neonPowFloat32Constants<>+120(SB)/8, $0x0
+DATA neonPowFloat32Constants<>+128(SB)/8, $0x7fffffffffffffff
+DATA neonPowFloat32Constants<>+136(SB)/8, $0xfff0000000000000
+DATA neonPowFloat32Constants<>+144(SB)/8, $0x7ff8000000000001
+DATA neonPowFloat32Constants<>+152(SB)/8, $0x7ff0000000000000
+DATA neonPowFloat32Constants<>+160(SB)/8, $0x10000000000000
+DATA neonPowFloat32Constants<>+168(SB)/8, $0x4330000000000000
+DATA neonPowFloat32Constants<>+176(SB)/8, $0x95f619980c433
+DATA neonPowFloat32Constants<>+184(SB)/8, $0xfffffffffffff
+DATA neonPowFloat32Constants<>+192(SB)/8, $0x3fe6a09e667f3bcd
+DATA neonPowFloat32Constants<>+200(SB)/8, $0x4000000000000000
+DATA neonPowFloat32Constants<>+208(SB)/8, $0x3fbaf286bca1af28
+DATA neonPowFloat32Constants<>+216(SB)/8, $0x3fb8618618618618
+DATA neonPowFloat32Constants<>+224(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA neonPowFloat32Constants<>+232(SB)/8, $0x3fc1111111111111
+DATA neonPowFloat32Constants<>+240(SB)/8, $0x3fc3b13b13b13b14
+DATA neonPowFloat32Constants<>+248(SB)/8, $0x3fc745d1745d1746
+DATA neonPowFloat32Constants<>+256(SB)/8, $0x3fcc71c71c71c71c
+DATA neonPowFloat32Constants<>+264(SB)/8, $0x3fd2492492492492
+DATA neonPowFloat32Constants<>+272(SB)/8, $0x3fd999999999999a
+DATA neonPowFloat32Constants<>+280(SB)/8, $0x3fe5555555555555
+DATA neonPowFloat32Constants<>+288(SB)/8, $0x8000000000000000
+DATA neonPowFloat32Constants<>+296(SB)/8, $0x4338000000000000
+DATA neonPowFloat32Constants<>+304(SB)/8, $0x4338000000000433
+DATA neonPowFloat32Constants<>+312(SB)/8, $0x43380000000003ff
+DATA neonPowFloat32Constants<>+320(SB)/8, $0x3c7abc9e3b39803f
+DATA neonPowFloat32Constants<>+328(SB)/8, $0x3fe62e42fefa39ef
+DATA neonPowFloat32Constants<>+336(SB)/8, $0x3ff71547652b82fe
+DATA neonPowFloat32Constants<>+344(SB)/8, $0xbfe62e42fefa39ef
+DATA neonPowFloat32Constants<>+352(SB)/8, $0xbc7abc9e3b39803f
+GLOBL neonPowFloat32Constants<>(SB), RODATA|NOPTR, $360
+TEXT ·neonPowFloat32(SB), NOSPLIT, $0-48
+	MOVD $neonPowFloat32Constants<>(SB), R12
+	WORD $0x4d40cd80 // ld1r [0 12]
+	ADD $8, R12, R14
+	WORD $0x4d40cdc1 // ld1r [1 14]
+	ADD $16, R12, R14
+	WORD $0x4d40cdc2 // ld1r [2 14]
+	ADD $24, R12, R14
+	WORD $0x4d40cdc3 // ld1r [3 14]
+	ADD $32, R12, R14
+	WORD $0x4d40cdc4 // ld1r [4 14]
+	ADD $40, R12, R14
+	WORD $0x4d40cdc5 // ld1r [5 14]
+	ADD $48, R12, R14
+	WORD $0x4d40cdc6 // ld1r [6 14]
+	ADD $56, R12, R14
+	WORD $0x4d40cdc7 // ld1r [7 14]
+	ADD $64, R12, R14
+	WORD $0x4d40cdc8 // ld1r [8 14]
+	ADD $72, R12, R14
+	WORD $0x4d40cdc9 // ld1r [9 14]
+	ADD $80, R12, R14
+	WORD $0x4d40cdca // ld1r [10 14]
+	ADD $88, R12, R14
+	WORD $0x4d40cdcb // ld1r [11 14]
+	ADD $96, R12, R14
+	WORD $0x4d40cdcc // ld1r [12 14]
+	ADD $104, R12, R14
+	WORD $0x4d40cdcd // ld1r [13 14]
+	ADD $112, R12, R14
+	WORD $0x4d40cdce // ld1r [14 14]
+	ADD $120, R12, R14
+	WORD $0x4d40cdcf // ld1r [15 14]
+	ADD $128, R12, R14
+	WORD $0x4d40cdd0 // ld1r [16 14]
+	ADD $136, R12, R14
+	WORD $0x4d40cdd1 // ld1r [17 14]
+	ADD $144, R12, R14
+	WORD $0x4d40cdd2 // ld1r [18 14]
+	ADD $152, R12, R14
+	WORD $0x4d40cdd3 // ld1r [19 14]
+	ADD $160, R12, R14
+	WORD $0x4d40cdd4 // ld1r [20 14]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $8, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $8, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $1, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xfd400035 // ldr [21 1]
+	WORD $0x0e617ab5 // fcvtl [21 21]
+	WORD $0x4e301eb6 // and [22 21 16]
+	WORD $0x6ef6e697 // fcmgt [23 20 22]
+	ADD $168, R12, R14
+	WORD $0x4d40cdd8 // ld1r [24 14]
+	WORD $0x6e78ded8 // fmul [24 22 24]
+	WORD $0x4eb71ef9 // mov [25 23 23]
+	WORD $0x6e761f19 // bsl [25 24 22]
+	ADD $176, R12, R14
+	WORD $0x4d40cdd8 // ld1r [24 14]
+	WORD $0x4ef88738 // add [24 25 24]
+	ADD $184, R12, R14
+	WORD $0x4d40cdd9 // ld1r [25 14]
+	WORD $0x4e391f19 // and [25 24 25]
+	ADD $192, R12, R14
+	WORD $0x4d40cdda // ld1r [26 14]
+	WORD $0x4efa8739 // add [25 25 26]
+	WORD $0x4ee1d739 // fsub [25 25 1]
+	ADD $200, R12, R14
+	WORD $0x4d40cdda // ld1r [26 14]
+	WORD $0x4e7ad73a // fadd [26 25 26]
+	WORD $0x6e7aff3a // fdiv [26 25 26]
+	WORD $0x6e7adf5b // fmul [27 26 26]
+	ADD $208, R12, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	ADD $216, R12, R14
+	WORD $0x4d40cddd // ld1r [29 14]
+	WORD $0x4e7bcfbc // fmla [28 29 27]
+	ADD $224, R12, R14
+	WORD $0x4d40cddd // ld1r [29 14]
+	WORD $0x4e7bcf9d // fmla [29 28 27]
+	ADD $232, R12, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e7bcfbc // fmla [28 29 27]
+	ADD $240, R12, R14
+	WORD $0x4d40cddd // ld1r [29 14]
+	WORD $0x4e7bcf9d // fmla [29 28 27]
+	ADD $248, R12, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e7bcfbc // fmla [28 29 27]
+	ADD $256, R12, R14
+	WORD $0x4d40cddd // ld1r [29 14]
+	WORD $0x4e7bcf9d // fmla [29 28 27]
+	ADD $264, R12, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e7bcfbc // fmla [28 29 27]
+	ADD $272, R12, R14
+	WORD $0x4d40cddd // ld1r [29 14]
+	WORD $0x4e7bcf9d // fmla [29 28 27]
+	ADD $280, R12, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e7bcfbc // fmla [28 29 27]
+	ADD $288, R12, R14
+	WORD $0x4d40cddd // ld1r [29 14]
+	WORD $0x6e3d1f3d // eor [29 25 29]
+	WORD $0x4e7ccf7d // fmla [29 27 28]
+	WORD $0x6f4c0718 // ushr [24 24]
+	ADD $296, R12, R14
+	WORD $0x4d40cddb // ld1r [27 14]
+	WORD $0x4ebb1f18 // orr [24 24 27]
+	ADD $304, R12, R14
+	WORD $0x4d40cddb // ld1r [27 14]
+	ADD $312, R12, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x6e7c1f77 // bsl [23 27 28]
+	WORD $0x4ef7d717 // fsub [23 24 23]
+	ADD $320, R12, R14
+	WORD $0x4d40cdd8 // ld1r [24 14]
+	WORD $0x6e78def8 // fmul [24 23 24]
+	WORD $0x4e7dcf58 // fmla [24 26 29]
+	WORD $0x4e78d738 // fadd [24 25 24]
+	ADD $328, R12, R14
+	WORD $0x4d40cdd9 // ld1r [25 14]
+	WORD $0x4e79cef8 // fmla [24 23 25]
+	WORD $0x6ef6e677 // fcmgt [23 19 22]
+	WORD $0x6e761f17 // bsl [23 24 22]
+	WORD $0x6ef6e5f8 // fcmgt [24 15 22]
+	WORD $0x6e771e58 // bsl [24 18 23]
+	WORD $0x4e6fe6d7 // fcmeq [23 22 15]
+	WORD $0x6e781e37 // bsl [23 17 24]
+	WORD $0xfd400058 // ldr [24 2]
+	WORD $0x0e617b18 // fcvtl [24 24]
+	WORD $0x6e77df17 // fmul [23 24 23]
+	WORD $0x4e61e6d9 // fcmeq [25 22 1]
+	WORD $0x6e771df9 // bsl [25 15 23]
+	WORD $0x4e6fe717 // fcmeq [23 24 15]
+	WORD $0x6e791df7 // bsl [23 15 25]
+	WORD $0x4ef7f5d7 // fmin [23 14 23]
+	WORD $0x4e77f5b7 // fmax [23 13 23]
+	ADD $312, R12, R14
+	WORD $0x4d40cdd9 // ld1r [25 14]
+	ADD $336, R12, R14
+	WORD $0x4d40cdda // ld1r [26 14]
+	WORD $0x4e7acef9 // fmla [25 23 26]
+	ADD $312, R12, R14
+	WORD $0x4d40cdda // ld1r [26 14]
+	WORD $0x4efad739 // fsub [25 25 26]
+	ADD $344, R12, R14
+	WORD $0x4d40cdda // ld1r [26 14]
+	WORD $0x4e7acf37 // fmla [23 25 26]
+	ADD $352, R12, R14
+	WORD $0x4d40cdda // ld1r [26 14]
+	WORD $0x4e7acf37 // fmla [23 25 26]
+	WORD $0x4eab1d7a // mov [26 11 11]
+	WORD $0x4e77cd9a // fmla [26 12 23]
+	WORD $0x4eaa1d5b // mov [27 10 10]
+	WORD $0x4e77cf5b // fmla [27 26 23]
+	WORD $0x4ea91d3a // mov [26 9 9]
+	WORD $0x4e77cf7a // fmla [26 27 23]
+	WORD $0x4ea81d1b // mov [27 8 8]
+	WORD $0x4e77cf5b // fmla [27 26 23]
+	WORD $0x4ea71cfa // mov [26 7 7]
+	WORD $0x4e77cf7a // fmla [26 27 23]
+	WORD $0x4ea61cdb // mov [27 6 6]
+	WORD $0x4e77cf5b // fmla [27 26 23]
+	WORD $0x4ea51cba // mov [26 5 5]
+	WORD $0x4e77cf7a // fmla [26 27 23]
+	WORD $0x4ea41c9b // mov [27 4 4]
+	WORD $0x4e77cf5b // fmla [27 26 23]
+	WORD $0x4ea31c7a // mov [26 3 3]
+	WORD $0x4e77cf7a // fmla [26 27 23]
+	WORD $0x4ea21c5b // mov [27 2 2]
+	WORD $0x4e77cf5b // fmla [27 26 23]
+	WORD $0x4ea01c1a // mov [26 0 0]
+	WORD $0x4e77cf7a // fmla [26 27 23]
+	WORD $0x4ea11c3b // mov [27 1 1]
+	WORD $0x4e77cf5b // fmla [27 26 23]
+	WORD $0x4ea11c3a // mov [26 1 1]
+	WORD $0x4e77cf7a // fmla [26 27 23]
+	ADD $312, R12, R14
+	WORD $0x4d40cdd7 // ld1r [23 14]
+	WORD $0x4e60cf37 // fmla [23 25 0]
+	WORD $0x4f7456fb // shl [27 23]
+	WORD $0x6e7bdf5a // fmul [26 26 27]
+	ADD $312, R12, R14
+	WORD $0x4d40cddb // ld1r [27 14]
+	WORD $0x4efbd6f7 // fsub [23 23 27]
+	WORD $0x4ef7d737 // fsub [23 25 23]
+	ADD $312, R12, R14
+	WORD $0x4d40cdd9 // ld1r [25 14]
+	WORD $0x4e79d6f7 // fadd [23 23 25]
+	WORD $0x4f7456f7 // shl [23 23]
+	WORD $0x6e77df57 // fmul [23 26 23]
+	ADD $288, R12, R14
+	WORD $0x4d40cdd9 // ld1r [25 14]
+	WORD $0x4e391eb9 // and [25 21 25]
+	WORD $0x4eb91ef9 // orr [25 23 25]
+	WORD $0x6e60df1a // fmul [26 24 0]
+	WORD $0x4e618b5b // frintn [27 26]
+	WORD $0x4e7ae77a // fcmeq [26 27 26]
+	WORD $0x6e791efa // bsl [26 23 25]
+	WORD $0x4e73e6d6 // fcmeq [22 22 19]
+	WORD $0x6e721ef6 // bsl [22 23 18]
+	WORD $0x6ef5e5f5 // fcmgt [21 15 21]
+	WORD $0x6e771ed5 // bsl [21 22 23]
+	WORD $0x4e618b16 // frintn [22 24]
+	WORD $0x4e78e6d6 // fcmeq [22 22 24]
+	WORD $0x6e751f56 // bsl [22 26 21]
+	WORD $0x0e616adf // fcvtn [31 22]
+	WORD $0xfd00001f // str [31 0]
+	ADD $8, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-2, R13
+	CMP $1, R13
+	BGE loop3
+end4:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
 TEXT ·neonAddUint64(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
@@ -10151,6 +10806,99 @@ end9:
 end2:
 	RET
 
+DATA neonFoldMulAddFloat64Constants<>+0(SB)/8, $0x0
+GLOBL neonFoldMulAddFloat64Constants<>(SB), RODATA|NOPTR, $8
+TEXT ·neonFoldMulAddFloat64(SB), NOSPLIT, $0-48
+	MOVD $neonFoldMulAddFloat64Constants<>(SB), R12
+	MOVD a+8(FP), R8
+	MOVD 24(R8), R8
+	WORD $0x4d40cd80 // ld1r [0 12]
+	MOVD dst+0(FP), R0
+	MOVD 0(R0), R0
+	MOVD a+8(FP), R4
+	MOVD 0(R4), R4
+	MOVD b+16(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	WORD $0x4ea01c01 // mov [1 0 0]
+	WORD $0x4ea01c02 // mov [2 0 0]
+	WORD $0x4ea01c03 // mov [3 0 0]
+	WORD $0x4ea01c04 // mov [4 0 0]
+	CMP $2, R13
+	BLT end3
+	CMP $8, R13
+	BLT end5
+loop4:
+	ADD R8, R1, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00025 // ldr [5 1]
+	WORD $0x3dc00046 // ldr [6 2]
+	WORD $0x4e66cca1 // fmla [1 5 6]
+	WORD $0x3dc00425 // ldr [5 1]
+	WORD $0x3dc00446 // ldr [6 2]
+	WORD $0x4e66cca2 // fmla [2 5 6]
+	WORD $0x3dc00825 // ldr [5 1]
+	WORD $0x3dc00846 // ldr [6 2]
+	WORD $0x4e66cca3 // fmla [3 5 6]
+	WORD $0x3dc00c25 // ldr [5 1]
+	WORD $0x3dc00c46 // ldr [6 2]
+	WORD $0x4e66cca4 // fmla [4 5 6]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-8, R13
+	CMP $8, R13
+	BGE loop4
+end5:
+	CMP $2, R13
+	BLT end7
+loop6:
+	WORD $0x3dc00025 // ldr [5 1]
+	WORD $0x3dc00046 // ldr [6 2]
+	WORD $0x4e66cca1 // fmla [1 5 6]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-2, R13
+	CMP $2, R13
+	BGE loop6
+end7:
+	WORD $0x4e62d425 // fadd [5 1 2]
+	WORD $0x4e64d466 // fadd [6 3 4]
+	WORD $0x4e66d4a5 // fadd [5 5 6]
+	WORD $0x6e0540a6 // ext [6 5 5]
+	WORD $0x4e66d4a1 // fadd [1 5 6]
+end3:
+	CMP $1, R13
+	BLT end9
+loop8:
+	WORD $0x4d40cc25 // ld1r [5 1]
+	WORD $0x4d40cc46 // ld1r [6 2]
+	WORD $0x4e66cca1 // fmla [1 5 6]
+	ADD $8, R1
+	ADD $8, R2
+	ADD $-1, R13
+	CMP $1, R13
+	BGE loop8
+end9:
+	WORD $0xfd000001 // str [1 0]
+	ADD $8, R0
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
 DATA neonFoldMaxFloat64Constants<>+0(SB)/8, $0xfff0000000000000
 GLOBL neonFoldMaxFloat64Constants<>(SB), RODATA|NOPTR, $8
 TEXT ·neonFoldMaxFloat64(SB), NOSPLIT, $0-48
@@ -10307,10 +11055,10 @@ end9:
 end2:
 	RET
 
-DATA neonFoldMulAddFloat64Constants<>+0(SB)/8, $0x0
-GLOBL neonFoldMulAddFloat64Constants<>(SB), RODATA|NOPTR, $8
-TEXT ·neonFoldMulAddFloat64(SB), NOSPLIT, $0-48
-	MOVD $neonFoldMulAddFloat64Constants<>(SB), R12
+DATA neonFoldAddInt64Constants<>+0(SB)/8, $0x0
+GLOBL neonFoldAddInt64Constants<>(SB), RODATA|NOPTR, $8
+TEXT ·neonFoldAddInt64(SB), NOSPLIT, $0-48
+	MOVD $neonFoldAddInt64Constants<>(SB), R12
 	MOVD a+8(FP), R8
 	MOVD 24(R8), R8
 	WORD $0x4d40cd80 // ld1r [0 12]
@@ -10318,8 +11066,6 @@ TEXT ·neonFoldMulAddFloat64(SB), NOSPLIT, $0-48
 	MOVD 0(R0), R0
 	MOVD a+8(FP), R4
 	MOVD 0(R4), R4
-	MOVD b+16(FP), R5
-	MOVD 0(R5), R5
 	MOVD height+40(FP), R11
 	CMP $1, R11
 	BLT end2
@@ -10328,10 +11074,6 @@ loop1:
 	MOVD a+8(FP), R13
 	MOVD 8(R13), R13
 	ADD R13, R4
-	MOVD R5, R2
-	MOVD b+16(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R5
 	MOVD width+32(FP), R13
 	WORD $0x4ea01c01 // mov [1 0 0]
 	WORD $0x4ea01c02 // mov [2 0 0]
@@ -10345,19 +11087,14 @@ loop4:
 	ADD R8, R1, R14
 	PRFM 0(R14), PLDL1KEEP
 	WORD $0x3dc00025 // ldr [5 1]
-	WORD $0x3dc00046 // ldr [6 2]
-	WORD $0x4e66cca1 // fmla [1 5 6]
+	WORD $0x4ee58421 // add [1 1 5]
 	WORD $0x3dc00425 // ldr [5 1]
-	WORD $0x3dc00446 // ldr [6 2]
-	WORD $0x4e66cca2 // fmla [2 5 6]
+	WORD $0x4ee58442 // add [2 2 5]
 	WORD $0x3dc00825 // ldr [5 1]
-	WORD $0x3dc00846 // ldr [6 2]
-	WORD $0x4e66cca3 // fmla [3 5 6]
+	WORD $0x4ee58463 // add [3 3 5]
 	WORD $0x3dc00c25 // ldr [5 1]
-	WORD $0x3dc00c46 // ldr [6 2]
-	WORD $0x4e66cca4 // fmla [4 5 6]
+	WORD $0x4ee58484 // add [4 4 5]
 	ADD $64, R1
-	ADD $64, R2
 	ADD $-8, R13
 	CMP $8, R13
 	BGE loop4
@@ -10366,28 +11103,214 @@ end5:
 	BLT end7
 loop6:
 	WORD $0x3dc00025 // ldr [5 1]
-	WORD $0x3dc00046 // ldr [6 2]
-	WORD $0x4e66cca1 // fmla [1 5 6]
+	WORD $0x4ee58421 // add [1 1 5]
 	ADD $16, R1
-	ADD $16, R2
 	ADD $-2, R13
 	CMP $2, R13
 	BGE loop6
 end7:
-	WORD $0x4e62d425 // fadd [5 1 2]
-	WORD $0x4e64d466 // fadd [6 3 4]
-	WORD $0x4e66d4a5 // fadd [5 5 6]
+	WORD $0x4ee28425 // add [5 1 2]
+	WORD $0x4ee48466 // add [6 3 4]
+	WORD $0x4ee684a5 // add [5 5 6]
 	WORD $0x6e0540a6 // ext [6 5 5]
-	WORD $0x4e66d4a1 // fadd [1 5 6]
+	WORD $0x4ee684a1 // add [1 5 6]
 end3:
 	CMP $1, R13
 	BLT end9
 loop8:
 	WORD $0x4d40cc25 // ld1r [5 1]
-	WORD $0x4d40cc46 // ld1r [6 2]
-	WORD $0x4e66cca1 // fmla [1 5 6]
+	WORD $0x4ee58421 // add [1 1 5]
 	ADD $8, R1
-	ADD $8, R2
+	ADD $-1, R13
+	CMP $1, R13
+	BGE loop8
+end9:
+	WORD $0xfd000001 // str [1 0]
+	ADD $8, R0
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonFoldMaxInt64Constants<>+0(SB)/8, $0x8000000000000000
+GLOBL neonFoldMaxInt64Constants<>(SB), RODATA|NOPTR, $8
+TEXT ·neonFoldMaxInt64(SB), NOSPLIT, $0-48
+	MOVD $neonFoldMaxInt64Constants<>(SB), R12
+	MOVD a+8(FP), R8
+	MOVD 24(R8), R8
+	WORD $0x4d40cd80 // ld1r [0 12]
+	MOVD dst+0(FP), R0
+	MOVD 0(R0), R0
+	MOVD a+8(FP), R4
+	MOVD 0(R4), R4
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD width+32(FP), R13
+	WORD $0x4ea01c01 // mov [1 0 0]
+	WORD $0x4ea01c02 // mov [2 0 0]
+	WORD $0x4ea01c03 // mov [3 0 0]
+	WORD $0x4ea01c04 // mov [4 0 0]
+	CMP $2, R13
+	BLT end3
+	CMP $8, R13
+	BLT end5
+loop4:
+	ADD R8, R1, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00025 // ldr [5 1]
+	WORD $0x4ee134a6 // cmgt [6 5 1]
+	WORD $0x6e611ca6 // bsl [6 5 1]
+	WORD $0x4ea61cc1 // mov [1 6 6]
+	WORD $0x3dc00425 // ldr [5 1]
+	WORD $0x4ee234a6 // cmgt [6 5 2]
+	WORD $0x6e621ca6 // bsl [6 5 2]
+	WORD $0x4ea61cc2 // mov [2 6 6]
+	WORD $0x3dc00825 // ldr [5 1]
+	WORD $0x4ee334a6 // cmgt [6 5 3]
+	WORD $0x6e631ca6 // bsl [6 5 3]
+	WORD $0x4ea61cc3 // mov [3 6 6]
+	WORD $0x3dc00c25 // ldr [5 1]
+	WORD $0x4ee434a6 // cmgt [6 5 4]
+	WORD $0x6e641ca6 // bsl [6 5 4]
+	WORD $0x4ea61cc4 // mov [4 6 6]
+	ADD $64, R1
+	ADD $-8, R13
+	CMP $8, R13
+	BGE loop4
+end5:
+	CMP $2, R13
+	BLT end7
+loop6:
+	WORD $0x3dc00025 // ldr [5 1]
+	WORD $0x4ee134a6 // cmgt [6 5 1]
+	WORD $0x6e611ca6 // bsl [6 5 1]
+	WORD $0x4ea61cc1 // mov [1 6 6]
+	ADD $16, R1
+	ADD $-2, R13
+	CMP $2, R13
+	BGE loop6
+end7:
+	WORD $0x4ee33485 // cmgt [5 4 3]
+	WORD $0x6e631c85 // bsl [5 4 3]
+	WORD $0x4ee13446 // cmgt [6 2 1]
+	WORD $0x6e611c46 // bsl [6 2 1]
+	WORD $0x4ee634a7 // cmgt [7 5 6]
+	WORD $0x6e661ca7 // bsl [7 5 6]
+	WORD $0x6e0740e5 // ext [5 7 7]
+	WORD $0x4ee734a6 // cmgt [6 5 7]
+	WORD $0x6e671ca6 // bsl [6 5 7]
+	WORD $0x4ea61cc1 // mov [1 6 6]
+end3:
+	CMP $1, R13
+	BLT end9
+loop8:
+	WORD $0x4d40cc25 // ld1r [5 1]
+	WORD $0x4ee134a6 // cmgt [6 5 1]
+	WORD $0x6e611ca6 // bsl [6 5 1]
+	WORD $0x4ea61cc1 // mov [1 6 6]
+	ADD $8, R1
+	ADD $-1, R13
+	CMP $1, R13
+	BGE loop8
+end9:
+	WORD $0xfd000001 // str [1 0]
+	ADD $8, R0
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonFoldMinInt64Constants<>+0(SB)/8, $0x7fffffffffffffff
+GLOBL neonFoldMinInt64Constants<>(SB), RODATA|NOPTR, $8
+TEXT ·neonFoldMinInt64(SB), NOSPLIT, $0-48
+	MOVD $neonFoldMinInt64Constants<>(SB), R12
+	MOVD a+8(FP), R8
+	MOVD 24(R8), R8
+	WORD $0x4d40cd80 // ld1r [0 12]
+	MOVD dst+0(FP), R0
+	MOVD 0(R0), R0
+	MOVD a+8(FP), R4
+	MOVD 0(R4), R4
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD width+32(FP), R13
+	WORD $0x4ea01c01 // mov [1 0 0]
+	WORD $0x4ea01c02 // mov [2 0 0]
+	WORD $0x4ea01c03 // mov [3 0 0]
+	WORD $0x4ea01c04 // mov [4 0 0]
+	CMP $2, R13
+	BLT end3
+	CMP $8, R13
+	BLT end5
+loop4:
+	ADD R8, R1, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00025 // ldr [5 1]
+	WORD $0x4ee134a6 // cmgt [6 5 1]
+	WORD $0x6e651c26 // bsl [6 1 5]
+	WORD $0x4ea61cc1 // mov [1 6 6]
+	WORD $0x3dc00425 // ldr [5 1]
+	WORD $0x4ee234a6 // cmgt [6 5 2]
+	WORD $0x6e651c46 // bsl [6 2 5]
+	WORD $0x4ea61cc2 // mov [2 6 6]
+	WORD $0x3dc00825 // ldr [5 1]
+	WORD $0x4ee334a6 // cmgt [6 5 3]
+	WORD $0x6e651c66 // bsl [6 3 5]
+	WORD $0x4ea61cc3 // mov [3 6 6]
+	WORD $0x3dc00c25 // ldr [5 1]
+	WORD $0x4ee434a6 // cmgt [6 5 4]
+	WORD $0x6e651c86 // bsl [6 4 5]
+	WORD $0x4ea61cc4 // mov [4 6 6]
+	ADD $64, R1
+	ADD $-8, R13
+	CMP $8, R13
+	BGE loop4
+end5:
+	CMP $2, R13
+	BLT end7
+loop6:
+	WORD $0x3dc00025 // ldr [5 1]
+	WORD $0x4ee134a6 // cmgt [6 5 1]
+	WORD $0x6e651c26 // bsl [6 1 5]
+	WORD $0x4ea61cc1 // mov [1 6 6]
+	ADD $16, R1
+	ADD $-2, R13
+	CMP $2, R13
+	BGE loop6
+end7:
+	WORD $0x4ee33485 // cmgt [5 4 3]
+	WORD $0x6e641c65 // bsl [5 3 4]
+	WORD $0x4ee13446 // cmgt [6 2 1]
+	WORD $0x6e621c26 // bsl [6 1 2]
+	WORD $0x4ee634a7 // cmgt [7 5 6]
+	WORD $0x6e651cc7 // bsl [7 6 5]
+	WORD $0x6e0740e5 // ext [5 7 7]
+	WORD $0x4ee734a6 // cmgt [6 5 7]
+	WORD $0x6e651ce6 // bsl [6 7 5]
+	WORD $0x4ea61cc1 // mov [1 6 6]
+end3:
+	CMP $1, R13
+	BLT end9
+loop8:
+	WORD $0x4d40cc25 // ld1r [5 1]
+	WORD $0x4ee134a6 // cmgt [6 5 1]
+	WORD $0x6e651c26 // bsl [6 1 5]
+	WORD $0x4ea61cc1 // mov [1 6 6]
+	ADD $8, R1
 	ADD $-1, R13
 	CMP $1, R13
 	BGE loop8

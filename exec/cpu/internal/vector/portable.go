@@ -205,7 +205,22 @@ func cast[T number](from, to graph.DType) Func {
 
 func toInteger[R graph.Integer, T number](from, to graph.DType) Func {
 	if from.IsFloat() {
-		return each(func(x T) R { return R(graph.FromFloat(to, float64(x))) })
+		lowest, highest := R(graph.Lowest(to)), R(graph.Highest(to))
+		low, high := T(lowest), T(highest)
+		return unary(func(dst []R, a []T) {
+			for i, x := range a {
+				switch {
+				case low < x && x < high:
+					dst[i] = R(x)
+				case x >= high:
+					dst[i] = highest
+				case x <= low:
+					dst[i] = lowest
+				default: // NaN
+					dst[i] = 0
+				}
+			}
+		})
 	}
 	return unary(convert[R, T])
 }

@@ -62,6 +62,9 @@ func (b *bench) checkMap(s signature, width int) {
 	if f, ok := functions[s.op]; ok {
 		ulps = f.ulps + referenceUlps
 	}
+	if s.op == graph.Pow {
+		ulps = 1
+	}
 	b.expect(dst, width, ulps, s, func(y, x int) graph.Bits {
 		a := in[0].at(y, x)
 		if (s.op == graph.Sin || s.op == graph.Cos) && nearZeroOfWave(s.op, s.operand, a.Float(s.operand)) {
@@ -74,7 +77,7 @@ func (b *bench) checkMap(s signature, width int) {
 func TestFoldsAtEveryWidth(t *testing.T) {
 	const height = 3
 	eachSet(t, func(b *bench) {
-		for _, d := range floatTypes {
+		for _, d := range append(floatTypes, graph.Int32, graph.Int64) {
 			for width := 1; width <= widths(); width++ {
 				for _, op := range []graph.Op{graph.Add, graph.Mul, graph.Max, graph.Min} {
 					a, dst := b.grid(1, d, width, height).fill(b.foldable(op, d, width)), b.grid(0, d, height, 1)

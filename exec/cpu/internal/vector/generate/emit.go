@@ -159,7 +159,12 @@ func (f *function) evaluate(roots []*expr, into int, use func(i, register int)) 
 }
 
 // assign computes e into a register, which e may read.
-func (f *function) assign(register int, e *expr) { f.evaluate([]*expr{e}, register, nil) }
+func (f *function) assign(register int, e *expr) {
+	if e.op == opChoose { // its mask may have to go to the result's register first
+		e = apply(opMove, e)
+	}
+	f.evaluate([]*expr{e}, register, nil)
+}
 
 func (f *function) put(m memory, e *expr) {
 	f.evaluate([]*expr{e}, -1, func(_, r int) { f.store(f, r, m) })
@@ -167,7 +172,7 @@ func (f *function) put(m memory, e *expr) {
 
 func (v evaluation) isTemporary(e *expr) bool {
 	_, hoisted := v.hoisted[e.n]
-	return !(e.op == opConstant && hoisted || e.op == opRegister && !e.owned)
+	return (e.op != opConstant || !hoisted) && (e.op != opRegister || e.owned)
 }
 
 func (v evaluation) release(e *expr) {

@@ -32,6 +32,7 @@ const (
 	opXor
 	opAddInt
 	opSubInt
+	opMulInt  // of 32-bit lanes
 	opMulWide // of the low halves of 64-bit lanes
 	opShiftLeft
 	opShiftRight
@@ -92,6 +93,8 @@ func addInt(a, b *expr) *expr          { return apply(opAddInt, a, b) }
 func less(a, b *expr) *expr            { return apply(opLess, a, b) }
 func equal(a, b *expr) *expr           { return apply(opEqual, a, b) }
 func lessInt(a, b *expr) *expr         { return apply(opGreaterInt, b, a) }
+func minInt(a, b *expr) *expr          { return choose(lessInt(a, b), a, b) }
+func maxInt(a, b *expr) *expr          { return choose(lessInt(a, b), b, a) }
 func isZeroInt(a *expr) *expr          { return apply(opEqualInt, a, bitsOf(0)) }
 func choose(mask, a, b *expr) *expr    { return apply(opChoose, mask, a, b) }
 func shiftLeft(a *expr, n int) *expr   { return &expr{op: opShiftLeft, in: []*expr{a}, n: uint64(n)} }

@@ -134,6 +134,16 @@ func (l lane) erf(x *expr) *expr {
 	return or(choose(less(a, l.number(near)), small, large), l.signOf(x))
 }
 
+// pow is for float32 in 64-bit lanes, which have the precision that it loses.
+func (l lane) pow(x, y *expr) *expr {
+	zero, size := l.number(0), l.abs(x)
+	power := choose(equal(y, zero), zero, choose(equal(size, l.number(1)), zero, mul(y, l.log(size, nil))))
+	r, half := l.exp(power), mul(y, l.number(0.5))
+	whole := choose(equal(apply(opRound, half), half), r, or(r, l.signOf(x)))
+	fractional := choose(less(x, zero), choose(equal(size, l.number(math.Inf(1))), r, l.number(math.NaN())), r)
+	return choose(equal(apply(opRound, y), y), whole, fractional)
+}
+
 func fromBF16(x *expr) *expr { return shiftLeft(x, 16) }
 
 func toBF16(x *expr) *expr {

@@ -104,7 +104,7 @@ func (f *function) takeAll(count int) (registers []int) {
 func (f *function) foldLoop(fold folding) {
 	const ahead = 8
 	f.field(ahead, 1, aheadField)
-	f.hoist(fold.combine(f.number(fold.identity), f.number(fold.identity)))
+	f.hoist(fold.combine(fold.identity, fold.identity))
 	totals := f.takeAll(unroll)
 	consume := func(vectors, each int) {
 		formats := []format{fold.first.format, f.float().format}[:fold.operands]
@@ -136,7 +136,7 @@ func (f *function) foldLoop(fold folding) {
 	f.field(0, 0, startField)
 	f.lines(1, fold.operands, func() {
 		for _, total := range totals {
-			f.assign(total, f.number(fold.identity))
+			f.assign(total, fold.identity)
 		}
 		f.when(remaining, f.count(), func() {
 			consume(unroll, f.count())
@@ -148,7 +148,7 @@ func (f *function) foldLoop(fold folding) {
 			}
 			f.assign(totals[0], total)
 		})
-		if fold.first == f.float() {
+		if fold.first.format.size == f.size {
 			consume(1, 1)
 		}
 		f.store(f, totals[0], memory{format: format{size: f.size, broadcast: true}})

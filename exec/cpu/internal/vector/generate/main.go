@@ -83,7 +83,11 @@ func (s *set) describe(l lane) {
 	}
 	float := l.float().name
 	for _, fold := range l.foldings() {
-		fmt.Fprintf(&s.folds, entry, fold.op, fold.first.name, float, s.define(l, "Fold"+fold.op+fold.first.name, func(f *function) { f.foldLoop(fold) }))
+		result := fold.first.name
+		if fold.operands == 2 {
+			result = float
+		}
+		fmt.Fprintf(&s.folds, entry, fold.op, fold.first.name, result, s.define(l, "Fold"+fold.op+fold.first.name, func(f *function) { f.foldLoop(fold) }))
 	}
 	fmt.Fprintf(&s.transposers, "%d: {%d, %s},\n", l.size, l.count(), s.define(l, "Transpose"+float, (*function).transposeLoop))
 

@@ -71,7 +71,7 @@ func (l lane) floatMappings() []mapping {
 		unary("Cast", boolean, f, func(x *expr) *expr { return where(x, l.number(1), l.number(0)) }),
 	}
 	if l.size == 8 {
-		return append(all, unary("Cast", single, f, same), unary("Cast", f, single, same))
+		return append(all, unary("Cast", single, f, same), unary("Cast", f, single, same), binary("Pow", single, single, l.pow))
 	}
 	return append(all, unary("Erf", f, f, l.erf),
 		unary("Cast", float16, f, same), unary("Cast", f, float16, same),
@@ -87,15 +87,14 @@ func (l lane) integerMappings() []mapping {
 		binary("And", w, w, and), binary("Or", w, w, or), binary("Xor", w, w, xor),
 		binary("Less", s, boolean, func(a, b *expr) *expr { return test(opGreaterInt)(b, a) }),
 		binary("LessEqual", s, boolean, func(a, b *expr) *expr { return choose(lessInt(b, a), bitsOf(0), bitsOf(1)) }),
-		binary("Min", s, s, func(a, b *expr) *expr { return choose(lessInt(a, b), a, b) }),
-		binary("Max", s, s, func(a, b *expr) *expr { return choose(lessInt(a, b), b, a) }),
+		binary("Min", s, s, minInt), binary("Max", s, s, maxInt),
 		ternary("Where", boolean, w, where), unary("Cast", w, w, same), unary("Broadcast", repeated, w, same),
 	}
 	if l.has(opShiftLeftBy) {
 		all = append(all, binary("Shl", w, w, two(opShiftLeftBy)), binary("Shr", w, w, two(opShiftRightBy)))
 	}
 	if l.size == 4 {
-		return append(all, binary("And", boolean, boolean, and), binary("Or", boolean, boolean, or), binary("Xor", boolean, boolean, xor))
+		return append(all, binary("Mul", w, w, two(opMulInt)), binary("And", boolean, boolean, and), binary("Or", boolean, boolean, or), binary("Xor", boolean, boolean, xor))
 	}
 	if l.has(opMulWide) {
 		all = append(all, binary("Mul", w, w, multiplyInt), ternary("Random", w, w, philox))
@@ -107,20 +106,21 @@ func (l lane) integerMappings() []mapping {
 // folding is a reduction along lines. A dot product has two operands.
 type folding struct {
 	op       string
-	identity float64
+	identity *expr
 	combine  func(a, b *expr) *expr
 	operands int
 	first    element // 16-bit floats are widened, and must fill whole vectors
 }
 
 func (l lane) foldings() []folding {
-	f := l.float()
+	f, s, zero := l.float(), l.signed(), bitsOf(0)
 	all := []folding{
-		{"Add", 0, add, 1, f}, {"Mul", 1, mul, 1, f}, {"Max", math.Inf(-1), l.max, 1, f}, {"Min", math.Inf(1), l.min, 1, f},
-		{"MulAdd", 0, add, 2, f},
+		{"Add", zero, add, 1, f}, {"Mul", l.number(1), mul, 1, f}, {"MulAdd", zero, add, 2, f},
+		{"Max", l.number(math.Inf(-1)), l.max, 1, f}, {"Min", l.number(math.Inf(1)), l.min, 1, f},
+		{"Add", zero, addInt, 1, s}, {"Max", l.signBit(), maxInt, 1, s}, {"Min", bitsOf(l.signBit().n - 1), minInt, 1, s},
 	}
 	if l.size == 4 {
-		all = append(all, folding{"MulAdd", 0, add, 2, float16}, folding{"MulAdd", 0, add, 2, bfloat16})
+		all = append(all, folding{"MulAdd", zero, add, 2, float16}, folding{"MulAdd", zero, add, 2, bfloat16})
 	}
 	return all
 }

@@ -39,7 +39,7 @@ var neonEncodings = map[opcode]encoding{
 	opMax: {"fmax", 0x4E20F400, true}, opLimitBelow: {"fmax", 0x4E20F400, true},
 	opAddInt: {"add", 0x4EA08400, true}, opSubInt: {"sub", 0x6EA08400, true}, opEqualInt: {"cmeq", 0x6EA08C00, true},
 	opLess: {"fcmgt", 0x6EA0E400, true}, opLessEqual: {"fcmge", 0x6E20E400, true}, opEqual: {"fcmeq", 0x4E20E400, true},
-	opGreaterInt: {"cmgt", 0x4EA03400, true}, opZipLow: {"zip1", 0x4E803800, true}, opZipHigh: {"zip2", 0x4E807800, true},
+	opMulInt: {"mul", 0x4EA09C00, false}, opGreaterInt: {"cmgt", 0x4EA03400, true}, opZipLow: {"zip1", 0x4E803800, true}, opZipHigh: {"zip2", 0x4E807800, true},
 }
 
 // word emits an instruction on the registers Rd, Rn and Rm.

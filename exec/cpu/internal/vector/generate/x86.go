@@ -17,8 +17,8 @@ func (m x86) hasMaskRegisters() bool { return m == avx512 }
 func (m x86) inPlace(op opcode) bool { return op == opFMA }
 func (m x86) leave() string          { return "VZEROUPPER\n\tRET" }
 
-// vectorRegisters keeps AVX2's last for narrowing.
-func (m x86) vectorRegisters() int { return map[x86]int{avx2: 15, avx512: 32}[m] }
+// vectorRegisters keeps the last for narrowing.
+func (m x86) vectorRegisters() int { return map[x86]int{avx2: 15, avx512: 31}[m] }
 
 func (m x86) has(op opcode) bool { return op != opMin && op != opMax && (op != opScale || m == avx512) }
 
@@ -29,7 +29,7 @@ var x86Mnemonics = map[opcode]string{
 	opMove: "VMOVAPS", opAdd: "VADD#", opSub: "VSUB#", opMul: "VMUL#", opDiv: "VDIV#", opSqrt: "VSQRT#", opFMA: "VFMADD231#",
 	opLimitAbove: "VMIN#", opLimitBelow: "VMAX#", opScale: "VSCALEF#", opAnd: "VANDPS", opOr: "VORPS", opXor: "VXORPS",
 	opAddInt: "VPADD@", opSubInt: "VPSUB@", opMulWide: "VPMULUDQ", opEqualInt: "VPCMPEQ@",
-	opGreaterInt: "VPCMPGT@", opShiftLeftBy: "VPSLLV@", opShiftRightBy: "VPSRLV@",
+	opMulInt: "VPMULLD", opGreaterInt: "VPCMPGT@", opShiftLeftBy: "VPSLLV@", opShiftRightBy: "VPSRLV@",
 	opLess: "VCMP# $0x11,", opLessEqual: "VCMP# $0x12,", opEqual: "VCMP# $0,", opZipLow: "VUNPCKL#", opZipHigh: "VUNPCKH#",
 }
 
@@ -109,8 +109,8 @@ func (m x86) store(f *function, src int, to memory) {
 	case as.float && as.size == 2:
 		m.print(f, "VCVTPS2PH $0,", whole, at)
 	case as.float:
-		m.print(f, map[x86]string{avx2: "VCVTPD2PSY", avx512: "VCVTPD2PS"}[m], whole, sized(15, int(m)/2))
-		m.print(f, "VMOVUPS", sized(15, int(m)/2), at)
+		m.print(f, map[x86]string{avx2: "VCVTPD2PSY", avx512: "VCVTPD2PS"}[m], whole, sized(m.vectorRegisters(), int(m)/2))
+		m.print(f, "VMOVUPS", sized(m.vectorRegisters(), int(m)/2), at)
 	case m == avx512:
 		m.print(f, fmt.Sprintf("VPMOV@%c", " BW D"[as.size]), whole, at)
 	case as.size == 4:
