@@ -13,58 +13,75 @@ func Grad(ys, seeds, xs []*Node) ([]*Node, error) {
 	for _, x := range xs {
 		oldest, wanted[x.ID] = min(oldest, x.ID), true
 	}
-	w := walkFrom(ys, func(s step) bool { return s.node.ID <= oldest })
+	r := recordings.Get().(*Recording)
+	defer r.Release()
+	w := &r.walk
+	w.from(ys, asMade, func(n *Node) bool { return n.ID <= oldest })
+	if err := w.checkHistory(&lostPaths{xs, wanted, map[*History][]bool{}}, oldest); err != nil {
+		return nil, err
+	}
 
 	// needed marks the nodes that depend on one of xs.
 	needed := make([]bool, len(w.steps))
-	passes := func(s step, i int) bool { return needed[w.position[s.in[i]]] && s.node.dependsOn(s.in[i], i) }
+	for _, x := range xs {
+		if p, walked := w.find(x); walked {
+			needed[p] = true
+		}
+	}
+	passes := func(s step, i int) bool { return needed[s.in[i]] && w.passes(s, i) }
 	for p, s := range w.steps {
-		needed[p] = wanted[s.node.ID]
 		for i := range s.in {
 			needed[p] = needed[p] || passes(s, i)
 		}
 	}
-	if err := w.checkHistory(ys, &lostPaths{xs, wanted, map[*History][]bool{}}, oldest); err != nil {
-		return nil, err
-	}
 
-	grads := make([]*Node, len(w.steps))
-	accumulate := func(n, g *Node) {
-		if sum := &grads[w.position[n]]; *sum == nil {
-			*sum = g
+	grads, pieces := make([]*Node, len(w.steps)), map[int32][]piece{}
+	accumulate := func(p int32, g *Node) {
+		if grads[p] == nil {
+			grads[p] = g
 		} else if g != nil {
-			*sum = add(*sum, g)
+			grads[p] = add(grads[p], g)
 		}
 	}
-	for i, y := range ys {
-		accumulate(y, seeds[i])
+	for i, p := range w.roots {
+		accumulate(p, seeds[i])
 	}
+	var in []*Node
 	for p, s := range slices.Backward(w.steps) {
+		if parts := pieces[int32(p)]; parts != nil {
+			for _, term := range joinPieces(parts, s.node) {
+				accumulate(int32(p), term)
+			}
+		}
+		n, g := s.node, grads[p]
+		in = w.operands(in[:0], s)
 		var hooked []*Node
 		for i, operand := range s.in {
-			if grads[p] == nil || !passes(s, i) {
+			if g == nil || !passes(s, i) {
 				continue
 			}
-			switch n := s.node; n.Op {
-			case Custom:
+			switch part, isPiece := pieceOf(g, n, in[i]); {
+			case isPiece:
+				pieces[operand] = append(pieces[operand], part)
+			case n.Op == Custom:
 				return nil, fmt.Errorf("the kernel %q has no gradient", n.Aux.(*Kernel).Name)
-			case Hook:
+			case n.Op == Hook:
 				if hooked == nil {
 					var err error
-					if hooked, err = hookGrads(grads[p], n, s.in, xs); err != nil {
+					if hooked, err = hookGrads(g, n, in, xs); err != nil {
 						return nil, err
 					}
 				}
 				accumulate(operand, hooked[i])
 			default:
-				accumulate(operand, definitions[n.Op].grad(grads[p], n, s.in, i))
+				accumulate(operand, definitions[n.Op].grad(g, n, in, i))
 			}
 		}
 	}
 
 	results := make([]*Node, len(xs))
 	for i, x := range xs {
-		if p, ok := w.position[x]; ok && grads[p] != nil {
+		if p, walked := w.find(x); walked && grads[p] != nil {
 			results[i] = grads[p]
 		} else {
 			results[i] = x.Like(0)
@@ -73,24 +90,13 @@ func Grad(ys, seeds, xs []*Node) ([]*Node, error) {
 	return results, nil
 }
 
-// checkHistory fails if a gradient from ys would reach a node that has lost a path to xs.
-func (w *walk) checkHistory(ys []*Node, lost *lostPaths, oldest uint64) error {
-	reached := make([]bool, len(w.steps))
-	for _, y := range ys {
-		reached[w.position[y]] = true
-	}
+// checkHistory fails if a gradient from the roots would reach a node that has lost a path to xs.
+func (w *walk) checkHistory(lost *lostPaths, oldest uint64) error {
+	reached := w.sources(w.roots)
 	for p, s := range slices.Backward(w.steps) {
-		if !reached[p] || s.node.ID <= oldest {
-			continue
-		}
-		if s.in == nil && s.node.DType.IsFloat() {
+		if reached[p] && s.node.ID > oldest && len(s.in) == 0 && s.node.DType.IsFloat() {
 			if err := lost.check(s.history); err != nil {
 				return err
-			}
-		}
-		for i, operand := range s.in {
-			if s.node.dependsOn(operand, i) {
-				reached[w.position[operand]] = true
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -42,31 +43,38 @@ const everything = -1
 
 var evaluations atomic.Uint64
 
-// History summarises r for an evaluation that happens at where.
-func (r *Recording) History(where fmt.Stringer) *History {
-	h := &History{where: where, number: evaluations.Add(1), entries: make([]pastNode, 0, len(r.steps))}
-	for _, s := range r.steps {
+// history summarises the evaluation at where of the steps at outputs, and gives each step's position in it.
+func (w *walk) history(outputs []int32, where fmt.Stringer) (*History, []int32) {
+	kept, positions, count, edges := w.sources(outputs), make([]int32, len(w.steps)), int32(0), 0
+	for p, s := range w.steps {
+		if kept[p] {
+			positions[p], count, edges = count, count+1, edges+len(s.in)
+		}
+	}
+	h := &History{where: where, number: evaluations.Add(1), entries: make([]pastNode, 0, count), edges: make([]int32, 0, edges)}
+	for p, s := range w.steps {
+		if !kept[p] {
+			continue
+		}
 		e := h.add(s.node, s.history)
 		for i, operand := range s.in {
-			if s.node.dependsOn(operand, i) {
-				position := r.position[operand]
+			if w.passes(s, i) {
+				position := positions[operand]
 				h.edges = append(h.edges, position)
 				e.oldestID, e.oldestUse = min(e.oldestID, h.entries[position].oldestID), min(e.oldestUse, h.entries[position].oldestUse)
 			}
 		}
 		e.last = int32(len(h.edges))
 	}
-	return h
+	return h, positions
 }
 
 // NewHistory describes values that were computed at where, in some way, from evaluated sources.
 func NewHistory(where fmt.Stringer, sources []*Node) *History {
 	h := &History{where: where, number: evaluations.Add(1), entries: make([]pastNode, 0, len(sources))}
-	liveGraph.RLock()
-	defer liveGraph.RUnlock()
 	for _, n := range sources {
 		if n.DType.IsFloat() {
-			h.add(n, n.history)
+			h.add(n, cmp.Or(n.result.Load(), &pending).history)
 		}
 	}
 	return h

@@ -12,7 +12,7 @@ import (
 type Node struct {
 	Op    Op
 	DType DType
-	Index int32 // position in its Program
+	Index int32 // position in its Program, or else in the latest walk
 	Shape Shape
 	In    []*Node
 	Attr  []int
@@ -20,16 +20,24 @@ type Node struct {
 	Aux   any
 	ID    uint64 // grows with each node made, so operands have smaller IDs
 
-	data    any
-	history pastRef
+	result atomic.Pointer[result] // nil until it has a value
 	// The first and latest evaluation that the node fed; see History.
 	firstUse, lastUse atomic.Uint64
 }
 
+// result is the value of a node. It never changes.
+type result struct {
+	data    any
+	history pastRef
+}
+
+// pending stands in for the result of a node that has none.
+var pending result
+
 var (
 	lastID atomic.Uint64
-	// liveGraph guards the In, data and history of the nodes that tensors point at.
-	liveGraph sync.RWMutex
+	// liveGraph guards the In and Index of the nodes that tensors point at, and the setting of their results.
+	liveGraph sync.Mutex
 )
 
 // NextID returns a number above the ID of every node made so far, and not above any later one's.
@@ -45,7 +53,7 @@ type Spec struct {
 	Aux   any
 }
 
-// New makes a node, or says why the operands do not suit the op. It keeps the slices it is given.
+// New makes a node, or says why the operands do not suit the op. It keeps the slices in s.
 func New(s Spec, in ...*Node) (*Node, error) {
 	n := s.node(in)
 	if err := definitions[n.Op].rule(n); err != nil {
@@ -57,8 +65,27 @@ func New(s Spec, in ...*Node) (*Node, error) {
 	return n, nil
 }
 
-func (s Spec) node(in []*Node) *Node {
-	return &Node{Op: s.Op, DType: s.DType, Shape: s.Shape, Attr: s.Attr, Bits: s.Bits, Aux: s.Aux, In: in, ID: lastID.Add(1)}
+// node keeps a few operands in the node's own allocation, since a step may build its graph anew each time.
+func (s Spec) node(in []*Node) (n *Node) {
+	switch len(in) {
+	case 0:
+		n = new(Node)
+	case 1:
+		with := new(nodeWith[[1]*Node])
+		n, with.In = &with.Node, append(with.extra[:0], in[0])
+	case 2:
+		with := new(nodeWith[[2]*Node])
+		n, with.In = &with.Node, append(with.extra[:0], in[0], in[1])
+	default:
+		n = &Node{In: append([]*Node(nil), in...)}
+	}
+	n.Op, n.DType, n.Shape, n.Attr, n.Bits, n.Aux, n.ID = s.Op, s.DType, s.Shape, s.Attr, s.Bits, s.Aux, lastID.Add(1)
+	return n
+}
+
+type nodeWith[T any] struct {
+	Node
+	extra T
 }
 
 // Spec returns what New needs to make a node like n.
@@ -67,16 +94,17 @@ func (n *Node) Spec() Spec { return Spec{n.Op, n.DType, n.Shape, n.Attr, n.Bits,
 // NewInput makes a node that stands for stored values. What data is, is the
 // caller's affair. past, which may be nil, says what the values came from.
 func NewInput(d DType, shape Shape, data any, past *History) *Node {
-	n := Spec{Op: Input, DType: d, Shape: shape}.node(nil)
-	n.data, n.history = data, pastRef{past, everything}
-	return n
+	n := &nodeWith[result]{Node{Op: Input, DType: d, Shape: shape, ID: lastID.Add(1)}, result{data, pastRef{past, everything}}}
+	n.result.Store(&n.extra)
+	return &n.Node
 }
 
 // Data returns what n was made with or evaluated to, or nil.
 func (n *Node) Data() any {
-	liveGraph.RLock()
-	defer liveGraph.RUnlock()
-	return n.data
+	if r := n.result.Load(); r != nil {
+		return r.data
+	}
+	return nil
 }
 
 // Size returns the number of elements.

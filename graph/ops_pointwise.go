@@ -60,7 +60,8 @@ func init() {
 			grad: func(g, _ *Node, x in, i int) *Node { return unless(Map(Less, x[1-i], x[i]), halveTies(g, x)) }},
 		Atan2: {name: "atan2", cost: 40, rule: same(2, floats), scalar: arithmetic(arctangent, nil, nil),
 			grad: func(g, _ *Node, x in, i int) *Node {
-				return negIf(i == 1, div(mul(g, x[1-i]), add(mul(x[0], x[0]), mul(x[1], x[1]))))
+				squared := add(mul(x[0], x[0]), mul(x[1], x[1]))
+				return unless(Map(Equal, squared, g.Like(0)), negIf(i == 1, div(mul(g, x[1-i]), squared)))
 			}},
 
 		And: {name: "and", cost: 1, rule: same(2, bitwise), scalar: func(_ DType, a, b, _ Bits) Bits { return a & b }},

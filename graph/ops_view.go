@@ -154,7 +154,7 @@ func sliceGrad(g, y *Node, in []*Node, _ int) *Node {
 			g, start, step = g.Flip(axis), start+(count-1)*step, -step
 		}
 		if step > 1 && count > 1 {
-			spread := g.Reshape(slices.Insert(slices.Clone(g.Shape), axis+1, 1)).Pad(axis+1, 0, step-1, 0)
+			spread := g.Reshape(slices.Insert(g.Shape.Around(axis), 2, 1)).Pad(2, 0, step-1, 0)
 			g = spread.Reshape(g.Shape.With(axis, count*step)).Slice(axis, 0, (count-1)*step+1, 1)
 		}
 		g = g.Pad(axis, start, in[0].Shape[axis]-start-g.Shape[axis], 0)

@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -64,7 +63,7 @@ func (p *Program) withOutputs(outputs []*Node) *Program {
 	for i := 0; i < len(nodes); i++ {
 		visit(nodes[i].In)
 	}
-	slices.SortFunc(nodes, func(a, b *Node) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(nodes, byID)
 	for i, n := range nodes {
 		n.Index = int32(i)
 	}

@@ -33,8 +33,9 @@ func hookGrads(g, hook *Node, in, xs []*Node) ([]*Node, error) {
 // once the gradient of y is there, and differentiates the rebuilt ones. The
 // originals are then not needed for long.
 func Recomputed(y *Node, start uint64) *Node {
-	isBoundary := func(s step) bool { return s.node.ID < start || s.in == nil }
-	w := walkFrom([]*Node{y}, isBoundary)
+	isBoundary := func(s step) bool { return len(s.in) == 0 }
+	var w walk
+	w.from([]*Node{y}, asMade, func(n *Node) bool { return n.ID < start })
 	var inputs []*Node
 	var positions []int
 	for i, s := range w.steps {
@@ -54,7 +55,7 @@ func Recomputed(y *Node, start uint64) *Node {
 			default:
 				in := make([]*Node, len(s.in))
 				for j, operand := range s.in {
-					in[j] = rebuilt[w.position[operand]]
+					in[j] = rebuilt[operand]
 				}
 				rebuilt[i] = n.Spec().node(in)
 			}
@@ -62,7 +63,7 @@ func Recomputed(y *Node, start uint64) *Node {
 		return Grad([]*Node{rebuilt[len(rebuilt)-1]}, []*Node{g}, delayed)
 	}
 	hides := func(n *Node) bool {
-		_, walked := w.position[n]
+		_, walked := w.find(n)
 		return walked && !slices.Contains(inputs, n)
 	}
 	return Make(Spec{Op: Hook, Aux: recomputation{grad, hides}}, append([]*Node{y}, inputs...)...)

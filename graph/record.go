@@ -1,58 +1,11 @@
 package graph
 
 import (
-	"cmp"
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"sync"
 )
-
-// walk is a part of the live graph at one instant, in the order it was made.
-type walk struct {
-	steps    []step
-	position map[*Node]int32
-}
-
-type step struct {
-	node    *Node
-	in      []*Node // nil where the walk stopped
-	data    any
-	history pastRef
-}
-
-// walkFrom visits roots and their operands, but not those of a step that stop accepts.
-func walkFrom(roots []*Node, stop func(step) bool) walk {
-	w := explore(roots, stop)
-	slices.SortFunc(w.steps, func(a, b step) int { return cmp.Compare(a.node.ID, b.node.ID) })
-	for i, s := range w.steps {
-		w.position[s.node] = int32(i)
-	}
-	return w
-}
-
-// explore is walkFrom with the steps left in an order that only the graph's structure decides.
-func explore(roots []*Node, stop func(step) bool) walk {
-	w := walk{steps: make([]step, 0, 4*len(roots)), position: make(map[*Node]int32, 8*len(roots))}
-	visit := func(nodes []*Node) {
-		for _, n := range nodes {
-			if _, seen := w.position[n]; !seen {
-				w.position[n] = int32(len(w.steps))
-				s := step{n, n.In, n.data, n.history}
-				if stop(s) {
-					s.in = nil
-				}
-				w.steps = append(w.steps, s)
-			}
-		}
-	}
-	liveGraph.RLock()
-	visit(roots)
-	for i := 0; i < len(w.steps); i++ {
-		visit(w.steps[i].in)
-	}
-	liveGraph.RUnlock()
-	return w
-}
 
 // Recording is what an evaluation needs from the live graph.
 type Recording struct {
@@ -63,8 +16,20 @@ type Recording struct {
 	Checks  []*Node // in the order that Guard numbers them
 
 	walk
-	outputs []*Node
+	outputs []int32 // positions
 	slots   map[scalarKey]int
+}
+
+var recordings = sync.Pool{New: func() any { return &Recording{slots: map[scalarKey]int{}} }}
+
+// Release lets a later recording reuse r's memory, that of its fields included. It is optional.
+func (r *Recording) Release() {
+	r.reset()
+	clear(r.Inputs)
+	clear(r.Checks)
+	clear(r.slots)
+	r.Key, r.Inputs, r.Scalars, r.Checks = r.Key[:0], r.Inputs[:0], r.Scalars[:0], r.Checks[:0]
+	recordings.Put(r)
 }
 
 // Source is a node whose operands a Recording does not follow.
@@ -81,54 +46,49 @@ type scalarKey struct {
 // Record collects the nodes that outputs need. Its inputs are the nodes that
 // have data, those with an ID below oldest, and unused, needed or not.
 func Record(outputs []*Node, oldest uint64, unused ...*Node) *Recording {
-	return record(walkFrom, outputs, oldest, unused)
+	return record(asMade, outputs, oldest, unused)
 }
 
 // Outline is Record for comparing graphs, whatever order their nodes were made in. It has no Program.
-func Outline(outputs []*Node, oldest uint64) *Recording { return record(explore, outputs, oldest, nil) }
+func Outline(outputs []*Node, oldest uint64) *Recording {
+	return record(byStructure, outputs, oldest, nil)
+}
 
-func record(walker func([]*Node, func(step) bool) walk, outputs []*Node, oldest uint64, unused []*Node) *Recording {
-	isInput := func(s step) bool { return s.data != nil || s.node.ID < oldest }
-	r := &Recording{walk: walker(slices.Concat(outputs, unused), isInput), outputs: outputs, slots: map[scalarKey]int{}}
-	key := make([]byte, 0, 12*len(r.steps))
-	put := func(numbers ...int) {
-		key = binary.AppendUvarint(key, uint64(len(numbers)))
-		for _, v := range numbers {
-			key = binary.AppendVarint(key, int64(v))
-		}
-	}
-	put(len(r.steps))
+func record(listed order, outputs []*Node, oldest uint64, unused []*Node) *Recording {
+	r := recordings.Get().(*Recording)
+	r.from(append(slices.Clip(outputs), unused...), listed, func(n *Node) bool { return n.result.Load() != nil || n.ID < oldest })
+	r.outputs = r.roots[:len(outputs)]
+	key := binary.AppendUvarint(r.Key, uint64(len(r.steps)))
 	for _, s := range r.steps {
-		n, op := s.node, s.node.Op
-		if isInput(s) {
-			op = Input
-		}
-		key = append(key, byte(op), byte(n.DType))
-		put(n.Shape...)
-		switch op {
-		case Input:
+		n := s.node
+		if s.data != nil || n.ID < oldest {
+			key = appendList(append(key, byte(Input), byte(n.DType)), n.Shape)
 			r.Inputs = append(r.Inputs, Source{n, s.data})
 			continue
+		}
+		key = appendList(append(key, byte(n.Op), byte(n.DType)), s.in)
+		if n.Op.Class() != Pointwise { // whose operands say the rest
+			key = appendList(appendList(key, n.Shape), n.Attr)
+		}
+		switch n.Op {
 		case Const:
 			key = binary.AppendUvarint(key, uint64(n.Bits))
 		case Scalar:
-			put(r.slot(n))
+			key = binary.AppendUvarint(key, uint64(r.slot(n)))
 		case Check:
 			r.Checks = append(r.Checks, n)
 		case Custom:
 			key = fmt.Appendf(key, "%#v", n.Aux)
 		}
-		put(n.Attr...)
-		key = r.appendPositions(key, s.in)
 	}
-	r.Key = r.appendPositions(key, outputs)
+	r.Key = appendList(key, r.outputs)
 	return r
 }
 
-func (w *walk) appendPositions(key []byte, nodes []*Node) []byte {
-	key = binary.AppendUvarint(key, uint64(len(nodes)))
-	for _, n := range nodes {
-		key = binary.AppendUvarint(key, uint64(w.position[n]))
+func appendList[T int | int32](key []byte, numbers []T) []byte {
+	key = binary.AppendUvarint(key, uint64(len(numbers)))
+	for _, v := range numbers {
+		key = binary.AppendUvarint(key, uint64(v))
 	}
 	return key
 }
@@ -157,13 +117,13 @@ func (r *Recording) Select(keep func(n *Node, data any) bool) (nodes []*Node) {
 // Exposed reports, for each output, whether it depends on a Check or on an input whose data is suspect.
 func (r *Recording) Exposed(suspect func(data any) bool) []bool {
 	exposed := make([]bool, len(r.steps))
-	isExposed := func(n *Node) bool { return exposed[r.position[n]] }
+	isExposed := func(position int32) bool { return exposed[position] }
 	for i, s := range r.steps {
 		exposed[i] = s.node.Op == Check || suspect(s.data) || slices.ContainsFunc(s.in, isExposed)
 	}
 	outputs := make([]bool, len(r.outputs))
-	for i, n := range r.outputs {
-		outputs[i] = isExposed(n)
+	for i, position := range r.outputs {
+		outputs[i] = exposed[position]
 	}
 	return outputs
 }
@@ -171,10 +131,10 @@ func (r *Recording) Exposed(suspect func(data any) bool) []bool {
 // Program copies the recorded graph. The copy holds no data and no user's function.
 func (r *Recording) Program() *Program {
 	copies, inputs := make([]*Node, len(r.steps)), 0
-	lookUp := func(nodes []*Node) []*Node {
-		found := make([]*Node, len(nodes))
-		for i, n := range nodes {
-			found[i] = copies[r.position[n]]
+	lookUp := func(positions []int32) []*Node {
+		found := make([]*Node, len(positions))
+		for i, position := range positions {
+			found[i] = copies[position]
 		}
 		return found
 	}
@@ -195,15 +155,19 @@ func (r *Recording) Program() *Program {
 	return &Program{Nodes: copies, Outputs: lookUp(r.outputs), Inputs: inputs}
 }
 
-// Settle makes data the value of a node that has none, and returns the value it
-// then has. The node must be one of the outputs that past was taken from.
-func (r *Recording) Settle(n *Node, data any, past *History) any {
+// Settle gives the first outputs the values in data, which were computed at where.
+// One that already has a value of that type keeps it, and it replaces the one in data.
+func Settle[T any](r *Recording, data []T, where fmt.Stringer) {
+	past, positions := r.history(r.outputs[:len(data)], where)
 	liveGraph.Lock()
 	defer liveGraph.Unlock()
-	if n.data == nil {
-		n.data, n.history = data, pastRef{past, r.position[n]}
+	for i, v := range data {
+		n := r.nodes[r.outputs[i]]
+		n.result.CompareAndSwap(nil, &result{v, pastRef{past, positions[r.outputs[i]]}})
+		if settled, ok := n.Data().(T); ok {
+			data[i] = settled
+		}
 	}
-	return n.data
 }
 
 // Forget drops the operands of settled nodes, so that their memory can be reused.
@@ -211,6 +175,7 @@ func Forget(nodes ...*Node) {
 	liveGraph.Lock()
 	defer liveGraph.Unlock()
 	for _, n := range nodes {
+		clear(n.In) // they may be part of n
 		n.In = nil
 	}
 }

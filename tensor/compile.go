@@ -26,7 +26,8 @@ type Func[In, Out any] struct {
 	in, out  *layout
 	err      error
 	closed   atomic.Bool
-	tracing  sync.Mutex // the step function is never called concurrently
+	tracing  sync.Mutex             // the step function is never called concurrently
+	tracer   atomic.Pointer[string] // the goroutine that is calling it
 	variants *lru.Cache[signature[Out]]
 }
 
@@ -70,6 +71,7 @@ type call struct {
 	contents
 	arguments arguments
 	nodes     []*graph.Node
+	results   []*value
 }
 
 var calls = sync.Pool{New: func() any { return new(call) }}
@@ -79,7 +81,8 @@ func (c *call) release() {
 	clear(c.vars)
 	clear(c.arguments.values)
 	clear(c.nodes)
-	*c = call{contents{c.tensors[:0], c.vars[:0], c.signature[:0]}, arguments{values: c.arguments.values[:0]}, c.nodes[:0]}
+	clear(c.results)
+	*c = call{contents{c.tensors[:0], c.vars[:0], c.signature[:0]}, arguments{values: c.arguments.values[:0]}, c.nodes[:0], c.results[:0]}
 	calls.Put(c)
 }
 
@@ -91,6 +94,8 @@ func (f *Func[In, Out]) Run(in In) (out Out, err error) {
 		return out, newError("Run", errors.New("the function is closed, or was not made by Compile"))
 	case f.err != nil:
 		return out, f.err
+	case f.callsItself():
+		return out, newError("Run", errors.New("a compiled function cannot run itself; call its step function instead"))
 	}
 	c := calls.Get().(*call)
 	defer c.release()
@@ -102,8 +107,10 @@ func (f *Func[In, Out]) Run(in In) (out Out, err error) {
 	if err != nil {
 		return out, err
 	}
-	values, err := t.job.run(&c.arguments)
-	if err != nil {
+	if err := t.checkScalars(c.nodes); err != nil {
+		return out, err
+	}
+	if c.results, err = t.job.run(&c.arguments, c.results); err != nil {
 		return out, newError("Run", err)
 	}
 	c.nodes = append(c.nodes, t.captured...)
@@ -111,16 +118,16 @@ func (f *Func[In, Out]) Run(in In) (out Out, err error) {
 	for _, argument := range c.tensors {
 		_ = from.join(lineage{moment: argument.moment})
 	}
-	if t.stateful && len(values) > 0 {
+	if t.stateful && len(c.results) > 0 {
 		from.moment = stepMoment(f.where, graph.NextID())
 	}
-	out, next := t.template, 0
-	f.out.replace(unsafe.Pointer(&out), func(*Tensor) *Tensor {
+	filled, next := t.template, 0
+	f.out.replace(unsafe.Pointer(&filled), func(*Tensor) *Tensor {
 		like := t.outputs[next]
 		next++
-		return from.wrap(graph.NewInput(like.DType, like.Shape, values[next-1], past))
+		return from.wrap(graph.NewInput(like.DType, like.Shape, c.results[next-1], past))
 	}, nil)
-	return out, nil
+	return filled, nil
 }
 
 // prepare computes the arguments and completes the signature.

@@ -107,11 +107,12 @@ type effects struct {
 func evaluate(from lineage, nodes []*graph.Node, step *effects) ([]*value, error) {
 	also := cmp.Or(step, &effects{})
 	recording := graph.Record(roots(nodes, also.writes), 0, also.watched...)
+	defer recording.Release()
 	j, err := newJob(from.device, recording, len(nodes), also.writes)
 	if err != nil {
 		return nil, err
 	}
-	values, err := j.run(&arguments{})
+	values, err := j.run(&arguments{}, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -123,13 +124,8 @@ func evaluate(from lineage, nodes []*graph.Node, step *effects) ([]*value, error
 			}
 		}
 	}
-	past := recording.History(here())
-	for i, n := range nodes {
-		// A Var's node keeps standing for the Var, so the caller gets the copy.
-		if settled, ok := recording.Settle(n, values[i], past).(*value); ok {
-			values[i] = settled
-		}
-	}
+	// A Var's node keeps standing for the Var, so the caller gets the copy.
+	graph.Settle(recording, values, here())
 	if from.tx != nil {
 		from.tx.forgetLater(nodes)
 	} else {

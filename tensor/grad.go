@@ -62,7 +62,8 @@ func pullBack(op string, ys, seeds, xs []*Tensor) []*Tensor {
 }
 
 func gradNodes(ys, seeds, xs []*Tensor) ([]*graph.Node, error) {
-	var yNodes, seedNodes, xNodes []*graph.Node
+	var yNodes, seedNodes []*graph.Node
+	xNodes := make([]*graph.Node, 0, len(xs))
 	for _, t := range slices.Concat(ys, xs) {
 		if !t.DType().IsFloat() {
 			return nil, fmt.Errorf("only floating-point tensors have gradients, not %v%v", t.DType(), t.shape())
@@ -82,7 +83,12 @@ func gradNodes(ys, seeds, xs []*Tensor) ([]*graph.Node, error) {
 
 // Detach returns t's value as a constant: no gradient passes through it.
 func (t *Tensor) Detach() *Tensor {
-	return build("Detach", func() (*graph.Node, error) { return graph.Map(graph.Detach, t.node), nil }, t)
+	return pointwise("Detach", func() (*graph.Node, error) {
+		if t.weak != nil && !t.DType().IsFloat() {
+			return t.weak, nil // it has no gradient, and so its range can still be checked
+		}
+		return graph.Map(graph.Detach, t.precise()), nil
+	}, t)
 }
 
 // WithGrad returns t's value with a gradient of the caller's own, which replaces

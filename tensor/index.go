@@ -2,7 +2,6 @@ package tensor
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/weft/weft/graph"
@@ -127,8 +126,8 @@ func (t *Tensor) within(op string, low, high int) (*graph.Node, error) {
 	if !n.DType.IsInteger() {
 		return nil, fmt.Errorf("indices must be integers, not %v", n.DType)
 	}
-	if n.DType == Uint64 {
-		n = minimum(n, graph.Fill(Uint64, n.Shape, math.MaxInt64)) // or a huge one would turn negative
+	if !n.DType.IsSigned() {
+		low = max(low, 0) // which also refuses a huge one that turns negative
 	}
 	return checked(op, n.Cast(Int64), low, high), nil
 }

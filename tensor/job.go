@@ -21,6 +21,7 @@ type slot struct {
 	version uint64  // of the Var when an eager step first read it, or 0 for any
 	read    *Tensor // the Var as the step found it
 	current *Tensor // and as it has left it so far
+	write   int     // its position among the step's writes, if it is one
 }
 
 // job is a plan with the source of each input.
@@ -73,11 +74,10 @@ func newJob(device *Device, r *graph.Recording, outputs int, writes []*slot) (*j
 		return nil, err
 	}
 	j := &job{device: device, inputs: make([]input, len(r.Inputs)), scalars: r.Scalars, writes: len(writes) > 0, outputs: outputs}
-	written := make(map[*slot]int, len(writes))
-	for i, s := range writes {
-		written[s] = outputs + i
+	if len(writes) > 0 {
+		j.vars = make([]varUse, 0, len(r.Inputs))
 	}
-	key, overwrites := r.Key, make(map[int]int, len(writes))
+	overwritten := make([]int, len(writes)) // the input for each write
 	for i, source := range r.Inputs {
 		s, isSlot := source.Data.(*slot)
 		switch {
@@ -86,21 +86,26 @@ func newJob(device *Device, r *graph.Recording, outputs int, writes []*slot) (*j
 		case s.variable == nil:
 			j.inputs[i] = input{generator: s.generator, argument: s.argument}
 		default:
-			output, isWritten := written[s]
+			isWritten := j.writes && s.write < len(writes) && writes[s.write] == s
 			j.vars = append(j.vars, varUse{s.variable, s.argument, i, s.version, isWritten})
 			if isWritten {
-				overwrites[output] = i
-				key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(output)), uint64(i))
+				overwritten[s.write] = i
 			}
 		}
+	}
+	for _, i := range overwritten {
+		r.Key = binary.AppendUvarint(r.Key, uint64(i))
 	}
 	slices.SortFunc(j.vars, lockingOrder)
 	for _, n := range r.Checks {
 		j.checks = append(j.checks, n.Aux.(*check))
 	}
-	j.plan, err = device.exec.Plan(key, func() *graph.Program {
+	j.plan, err = device.exec.Plan(r.Key, func() *graph.Program {
 		p := r.Program()
-		p.Overwrites = overwrites
+		p.Overwrites = make(map[int]int, len(writes))
+		for write, i := range overwritten {
+			p.Overwrites[outputs+write] = i
+		}
 		return p
 	})
 	return j, err
@@ -110,8 +115,8 @@ func lockingOrder(a, b varUse) int { return cmp.Compare(a.variable.id, b.variabl
 
 var bufferLists = sync.Pool{New: func() any { return new([]*exec.Buffer) }}
 
-// run starts the job, does not wait for it, and returns the outputs' values.
-func (j *job) run(args *arguments) ([]*value, error) {
+// run starts the job, does not wait for it, and appends the outputs' values to values.
+func (j *job) run(args *arguments, values []*value) ([]*value, error) {
 	vars := j.varsFor(args)
 	if err := initialize(vars, j.device); err != nil {
 		return nil, err
@@ -158,9 +163,8 @@ func (j *job) run(args *arguments) ([]*value, error) {
 			use.variable.faults = earlier
 		}
 	}
-	values := make([]*value, j.outputs)
-	for i := range values {
-		values[i] = &value{results[i], inherited}
+	for _, result := range results[:j.outputs] {
+		values = append(values, &value{result, inherited})
 	}
 	return values, nil
 }
@@ -218,6 +222,11 @@ func admit(vars []varUse) (earlier faults, err error) {
 		v := use.variable
 		if use.version != 0 && use.version != v.version {
 			return nil, ErrConflict
+		}
+		if v.lostWrite.Load() != nil {
+			if lost := v.lostWrite.Swap(nil); lost != nil {
+				return nil, *lost
+			}
 		}
 		// Vars that one step wrote share one list.
 		if use.written && len(v.faults) > 0 && (len(seen) == 0 || &seen[0] != &v.faults[0]) {

@@ -114,17 +114,25 @@ func floatType(d DType) DType {
 // as returns t's node in a type that it was promoted to.
 func (t *Tensor) as(d DType) (*graph.Node, error) {
 	n := t.precise()
-	if t.weak != nil && d.IsInteger() && n.DType.IsInteger() && isLiteral(n) && !literalFits(n, d) {
-		return nil, errCannotHold(d, n.Bits.Float(n.DType))
+	if t.weak != nil && d.IsInteger() && n.DType.IsInteger() && n.DType != d {
+		if s, isArgument := n.Data().(*slot); isArgument {
+			t.tx.narrow(narrowing{s.argument, d, here()})
+		} else if err := checkLiteral(n, d); err != nil {
+			return nil, err
+		}
 	}
 	return n.Cast(d), nil
 }
 
 func isLiteral(n *graph.Node) bool { return n.Op == graph.Scalar || n.Op == graph.Const }
 
-func literalFits(n *graph.Node, d DType) bool {
+// checkLiteral fails if n is an integer that is known to the host and is not a value of d.
+func checkLiteral(n *graph.Node, d DType) error {
 	converted := graph.Convert(n.Bits, n.DType, d)
-	return converted.Int(d) == n.Bits.Int(n.DType) && converted.Float(d) == n.Bits.Float(n.DType)
+	if isLiteral(n) && (converted.Int(d) != n.Bits.Int(n.DType) || converted.Float(d) != n.Bits.Float(n.DType)) {
+		return errCannotHold(d, n.Bits.Float(n.DType))
+	}
+	return nil
 }
 
 func errCannotHold(d DType, v float64) error {

@@ -3,7 +3,6 @@ package tensor
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 
 	"github.com/weft/weft/graph"
@@ -60,7 +59,12 @@ func (t *Tensor) Err() error {
 func (t *Tensor) valid() bool { return t != nil && t.node != nil }
 
 // Shape returns the length of each axis, or nil if t carries an error.
-func (t *Tensor) Shape() []int { return slices.Clone(t.shape()) }
+func (t *Tensor) Shape() []int {
+	if !t.valid() {
+		return nil
+	}
+	return append([]int{}, t.node.Shape...)
+}
 
 func (t *Tensor) shape() graph.Shape {
 	if !t.valid() {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"unsafe"
 
@@ -18,6 +19,7 @@ type trace[Out any] struct {
 	template Out     // with placeholders for tensors
 	outputs  []graph.Spec
 	captured []*graph.Node // the fixed inputs, and the constants made before the trace
+	narrowed []narrowing
 
 	// capturedVars are the Vars that the step named directly, and pinned says, for each argument, whether it was one.
 	capturedVars map[*Var]bool
@@ -40,6 +42,28 @@ type source struct {
 	variable  *Var
 	generator *generator
 	argument  int
+}
+
+// narrowing is where a step gave another type to an integer Scalar argument, which must fit it on each call.
+type narrowing struct {
+	argument int // as in a slot
+	to       DType
+	where    *site
+}
+
+func (tx *Tx) narrow(n narrowing) {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	tx.narrowed = append(tx.narrowed, n)
+}
+
+func (t *trace[Out]) checkScalars(arguments []*graph.Node) error {
+	for _, n := range t.narrowed {
+		if err := checkLiteral(arguments[n.argument-1], n.to); err != nil {
+			return &opError{op: "Run", where: n.where, cause: err}
+		}
+	}
+	return nil
 }
 
 var errChanged = errors.New("the function built a different graph than on its first call, so a Go value that it captured has changed; " +
@@ -124,7 +148,7 @@ func (f *Func[In, Out]) trace(in In, c *call, first *trace[Out]) (*trace[Out], e
 	for v := range tx.captured {
 		t.frozen[v] = v.Frozen()
 	}
-	t.device, t.stateful = joint.device, tx.stateful()
+	t.device, t.stateful, t.narrowed = joint.device, tx.stateful(), tx.narrowed
 	if err := t.plan(shallow, all, writes); err != nil {
 		return nil, newError("Compile", err)
 	}
@@ -134,7 +158,23 @@ func (f *Func[In, Out]) trace(in In, c *call, first *trace[Out]) (*trace[Out], e
 func (f *Func[In, Out]) call(tx *Tx, in In) Out {
 	f.tracing.Lock()
 	defer f.tracing.Unlock()
+	self := goroutineName()
+	f.tracer.Store(&self)
+	defer f.tracer.Store(nil)
 	return f.step(tx, in)
+}
+
+// callsItself reports whether the caller is inside f's step function, and so would wait for itself.
+func (f *Func[In, Out]) callsItself() bool {
+	tracer := f.tracer.Load()
+	return tracer != nil && *tracer == goroutineName()
+}
+
+// goroutineName returns the start of a stack dump, such as "goroutine 7". Go has no other way to tell.
+func goroutineName() string {
+	var dump [32]byte
+	name, _, _ := bytes.Cut(dump[:runtime.Stack(dump[:], false)], []byte(" ["))
+	return string(name)
 }
 
 // placeholders returns a function that makes a stand-in for each tensor argument in turn.

@@ -32,6 +32,8 @@ type Tx struct {
 	mu      sync.Mutex // a step's tensors may be read on other goroutines
 	err     error
 	settled []*graph.Node
+	// narrowed are the conversions of a trace's integer Scalar arguments.
+	narrowed []narrowing
 }
 
 var (
@@ -53,7 +55,12 @@ func (tx *Tx) Get(v *Var) *Tensor {
 
 // Set makes t the value of v from now on. t must have v's shape, and v's type
 // unless it is a Scalar. If it does not, or carries an error, the step fails.
+// If the step has already ended, the next one that uses v fails instead.
 func (tx *Tx) Set(v *Var, t *Tensor) {
+	if !tx.open() && v.Err() == nil {
+		lost := newError("Set", fmt.Errorf("this write was lost, so the Var's next step was not run: %w", errNoStep))
+		v.real().lostWrite.CompareAndSwap(nil, &lost)
+	}
 	s, err := tx.slot("Set", v)
 	if err != nil {
 		tx.Fail(err)
@@ -159,10 +166,10 @@ func (tx *Tx) finish(outputs []*Tensor) (joint lineage, writes []*slot, err erro
 	if tx.err != nil {
 		return joint, nil, tx.err
 	}
-	all := slices.Clip(outputs)
+	all, writes := slices.Grow(slices.Clip(outputs), len(tx.order)), make([]*slot, 0, len(tx.order))
 	for _, s := range tx.order {
 		if s.current.node != s.read.node {
-			writes, all = append(writes, s), append(all, s.current)
+			s.write, writes, all = len(writes), append(writes, s), append(all, s.current)
 		}
 	}
 	if tx.trainingGuessed && tx.differentiated.Load() && len(writes) > 0 {

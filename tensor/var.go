@@ -25,6 +25,8 @@ type Var struct {
 	// initial is the first value until that is computed, which waits for the first
 	// step so that a whole model is initialised by one plan.
 	initial atomic.Pointer[Tensor]
+	// lostWrite is the error of a Set outside any step, until a step returns it.
+	lostWrite atomic.Pointer[error]
 
 	mu      sync.RWMutex
 	buffer  *exec.Buffer
@@ -83,12 +85,12 @@ func (v *Var) Err() error {
 	return v.err
 }
 
-// Shape returns the length of each axis.
+// Shape returns the length of each axis, or nil if v carries an error.
 func (v *Var) Shape() []int {
-	if v == nil {
+	if v == nil || v.id == 0 {
 		return nil
 	}
-	return slices.Clone(v.shape)
+	return append([]int{}, v.shape...)
 }
 
 // DType returns the type of the elements, or Float32 if v carries an error.
