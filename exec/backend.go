@@ -48,6 +48,8 @@ type Backend interface {
 // Queue is a Backend with memory of its own, which does work later, in the order given.
 type Queue interface {
 	Backend
+	// Capacity is the size of that memory in bytes.
+	Capacity() int
 	// AllocMapped returns host memory that kernels can address. It is never freed.
 	AllocMapped(bytes int) (Memory, error)
 	// Upload has finished with src when it returns.

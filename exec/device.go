@@ -20,10 +20,13 @@ type Device struct {
 
 // NewDevice wraps a back end. name is what WEFT_DEVICE calls it.
 func NewDevice(name string, backend Backend) *Device {
-	d := &Device{name: name, backend: backend, memory: newPool(backend.Alloc, backend.Free, collectMargin), plans: newPlanCache()}
+	d := &Device{name: name, backend: backend, plans: newPlanCache()}
+	margin := collectMargin
 	if queue, ok := backend.(Queue); ok {
-		d.queue, d.timeline = queue, &timeline{queue: queue, mapped: newPool(queue.AllocMapped, nil, mappedMargin)}
+		d.queue, d.timeline = queue, &timeline{queue: queue, mapped: newPool(d, queue.AllocMapped, mappedMargin)}
+		d.timeline.mapped.mapped, margin = true, max(margin, queue.Capacity()/queueMarginParts)
 	}
+	d.memory = newPool(d, backend.Alloc, margin)
 	return d
 }
 
@@ -61,13 +64,8 @@ func (d *Device) Stats() Stats {
 
 // newBlock returns a block that the caller holds.
 func (d *Device) newBlock(bytes int, mapped bool) (*block, error) {
-	from, class := d.memory, sizeClass(bytes)
 	if mapped {
-		from = d.timeline.mapped
+		return d.timeline.mapped.get(sizeClass(bytes))
 	}
-	m, err := from.get(class)
-	if err != nil {
-		return nil, err
-	}
-	return (&block{Memory: m, device: d, mapped: mapped, class: class}).hold(), nil
+	return d.memory.get(sizeClass(bytes))
 }

@@ -29,8 +29,9 @@ type Plan struct {
 }
 
 type output struct {
-	bytes, elementBytes int
-	overwrites          int // an input, or -1
+	bytes             int
+	overwrites        int  // an input, or -1
+	mapped, watchable bool // see arrival
 }
 
 // Plan returns the plan for the program that key identifies, loading it if it is not cached.
@@ -56,7 +57,8 @@ func (d *Device) Plan(key []byte, program func() *graph.Program) (*Plan, error) 
 		} else {
 			input = -1
 		}
-		plan.outputs = append(plan.outputs, output{n.Bytes(), n.DType.Size(), input})
+		mapped := d.queue != nil && n.Bytes() <= MappedBytes
+		plan.outputs = append(plan.outputs, output{n.Bytes(), input, mapped, mapped && n.DType.Size() >= 4 && n.Bytes() > 0})
 	}
 	// Closing may wait for the device, which a cleanup should not do.
 	runtime.AddCleanup(plan, func(e Executable) { go e.Close() }, executable)
@@ -67,7 +69,8 @@ func (d *Device) Plan(key []byte, program func() *graph.Program) (*Plan, error) 
 // launch is the scratch space of one Run.
 type launch struct {
 	Bindings
-	held []*block
+	held  []*block
+	fresh []*block // for the outputs that overwrite no input
 }
 
 var launches = sync.Pool{New: func() any { return new(launch) }}
@@ -80,9 +83,10 @@ func (l *launch) finish(ticket uint64) {
 		b.release()
 	}
 	clear(l.held)
+	clear(l.fresh)
 	clear(l.Inputs)
 	clear(l.Outputs)
-	*l = launch{Bindings{Inputs: l.Inputs[:0], Outputs: l.Outputs[:0]}, l.held[:0]}
+	*l = launch{Bindings{Inputs: l.Inputs[:0], Outputs: l.Outputs[:0]}, l.held[:0], l.fresh[:0]}
 	launches.Put(l)
 }
 
@@ -90,10 +94,10 @@ func (l *launch) finish(ticket uint64) {
 // overwrites no input. The caller has sole use of the inputs that are overwritten.
 // Nothing is written unless all memory could be had.
 func (p *Plan) Run(inputs []*Buffer, scalars []graph.Bits, results []*Buffer) ([]*Buffer, error) {
-	d, l, first := p.device, launches.Get().(*launch), len(results)
+	d, l := p.device, launches.Get().(*launch)
 	var ticket uint64
 	defer func() { l.finish(ticket) }()
-	results, err := p.bind(l, inputs, results)
+	err := p.bind(l, inputs)
 	if err != nil {
 		return nil, err
 	}
@@ -109,8 +113,15 @@ func (p *Plan) Run(inputs []*Buffer, scalars []graph.Bits, results []*Buffer) ([
 	if err != nil {
 		return nil, err
 	}
-	for _, b := range results[first:] {
-		b.arrival.ticket = ticket
+	// All that can be left until now is done while the device works.
+	fresh := l.fresh
+	for _, out := range p.outputs {
+		if out.overwrites < 0 {
+			b := &Buffer{size: out.bytes}
+			b.adopt(fresh[0])
+			b.arrival = arrival{ticket, out.watchable, len(p.outputs) == 1}
+			results, fresh = append(results, b), fresh[1:]
+		}
 	}
 	d.runs.Add(1)
 	d.launches.Add(int64(p.executable.Launches()))
@@ -118,12 +129,12 @@ func (p *Plan) Run(inputs []*Buffer, scalars []graph.Bits, results []*Buffer) ([
 	return results, nil
 }
 
-func (p *Plan) bind(l *launch, inputs, results []*Buffer) ([]*Buffer, error) {
+func (p *Plan) bind(l *launch, inputs []*Buffer) error {
 	d := p.device
 	for i, b := range inputs {
 		m, held, err := b.bind(d, p.overwritten[i])
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if l.Inputs = append(l.Inputs, m); held != nil {
 			l.held = append(l.held, held)
@@ -132,7 +143,7 @@ func (p *Plan) bind(l *launch, inputs, results []*Buffer) ([]*Buffer, error) {
 	if bytes := p.executable.ArenaBytes(); bytes > 0 {
 		arena, err := d.newBlock(bytes, false)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		l.Arena, l.held = arena.Memory, append(l.held, arena)
 	}
@@ -141,17 +152,14 @@ func (p *Plan) bind(l *launch, inputs, results []*Buffer) ([]*Buffer, error) {
 			l.Outputs = append(l.Outputs, l.Inputs[out.overwrites])
 			continue
 		}
-		fresh, err := d.newBlock(out.bytes, d.queue != nil && out.bytes <= MappedBytes)
+		fresh, err := d.newBlock(out.bytes, out.mapped)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		b := &Buffer{size: out.bytes}
-		b.adopt(fresh)
-		if fresh.mapped && out.elementBytes >= 4 && out.bytes > 0 {
-			b.arrival = arrival{watchable: true, sole: len(p.outputs) == 1}
+		if out.watchable {
 			mark(fresh, out.bytes)
 		}
-		l.Outputs, l.held, results = append(l.Outputs, fresh.Memory), append(l.held, fresh), append(results, b)
+		l.Outputs, l.held, l.fresh = append(l.Outputs, fresh.Memory), append(l.held, fresh), append(l.fresh, fresh)
 	}
-	return results, nil
+	return nil
 }

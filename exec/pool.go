@@ -15,17 +15,20 @@ const (
 	slabBytes     = 1 << 20 // small blocks are cut from slabs, which are kept for good
 	maxSlabBlock  = slabBytes / 16
 	collectMargin = 256 << 20 // growth that is always allowed between collections
+	// A Queue's work is often quicker than a collection, so it may instead grow by this part of its capacity.
+	queueMarginParts = 32
 )
 
 // pool recycles a back end's memory by size class.
 type pool struct {
-	alloc func(int) (Memory, error)
-	free  func(Memory)
+	device *Device
+	mapped bool
+	alloc  func(int) (Memory, error)
 	// margin is how far the memory in use may grow, at least, before a collection.
 	margin int
 
 	mu        sync.Mutex
-	idle      map[int][]Memory
+	idle      map[int][]*block
 	slab      Memory
 	slabLeft  int
 	inUse     int
@@ -44,8 +47,8 @@ type block struct {
 	lastUse atomic.Uint64 // the ticket after which the host may write to it
 }
 
-func newPool(alloc func(int) (Memory, error), free func(Memory), margin int) *pool {
-	return &pool{alloc: alloc, free: free, margin: margin, idle: map[int][]Memory{}, collectAt: margin}
+func newPool(d *Device, alloc func(int) (Memory, error), margin int) *pool {
+	return &pool{device: d, alloc: alloc, margin: margin, idle: map[int][]*block{}, collectAt: margin}
 }
 
 // sizeClass rounds up by at most an eighth.
@@ -54,38 +57,43 @@ func sizeClass(bytes int) int {
 	return max(1, (bytes+step-1)/step) * step
 }
 
-func (p *pool) get(class int) (Memory, error) {
+func (p *pool) get(class int) (*block, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// Go's pacer cannot see this memory, so look for dead tensors before asking for much more.
 	if len(p.idle[class]) == 0 && p.inUse+class > p.collectAt {
 		p.collect(class)
 	}
-	m, err := p.take(class)
+	b, err := p.take(class)
 	if errors.Is(err, ErrOutOfMemory) {
 		p.collect(class)
 		if len(p.idle[class]) == 0 {
 			p.trim()
 		}
-		m, err = p.take(class)
+		b, err = p.take(class)
 	}
 	if err != nil {
-		return m, fmt.Errorf("allocating %d bytes, with %d in use: %w", class, p.inUse, err)
+		return nil, fmt.Errorf("allocating %d bytes, with %d in use: %w", class, p.inUse, err)
 	}
 	p.inUse += class
 	p.peak = max(p.peak, p.inUse)
-	return m, nil
+	return b.hold(), nil
 }
 
-func (p *pool) take(class int) (Memory, error) {
+func (p *pool) take(class int) (*block, error) {
 	if idle := p.idle[class]; len(idle) > 0 {
-		m := idle[len(idle)-1]
-		idle[len(idle)-1], p.idle[class] = Memory{}, idle[:len(idle)-1]
+		b := idle[len(idle)-1]
+		idle[len(idle)-1], p.idle[class] = nil, idle[:len(idle)-1]
 		if class > maxSlabBlock {
 			p.cached -= class
 		}
-		return m, nil
+		return b, nil
 	}
+	m, err := p.grow(class)
+	return &block{Memory: m, device: p.device, mapped: p.mapped, class: class}, err
+}
+
+func (p *pool) grow(class int) (Memory, error) {
 	if class > maxSlabBlock {
 		if p.cached > p.peak+p.margin {
 			p.trim()
@@ -103,21 +111,21 @@ func (p *pool) take(class int) (Memory, error) {
 	return p.slab.Slice(p.slabLeft, class), nil
 }
 
-func (p *pool) put(m Memory, class int) {
+func (p *pool) put(b *block) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.idle[class] = append(p.idle[class], m)
-	p.inUse -= class
-	if class > maxSlabBlock {
-		p.cached += class
+	p.idle[b.class] = append(p.idle[b.class], b)
+	p.inUse -= b.class
+	if b.class > maxSlabBlock {
+		p.cached += b.class
 	}
 }
 
 func (p *pool) trim() {
 	for class, idle := range p.idle {
 		if class > maxSlabBlock {
-			for _, m := range idle {
-				p.free(m)
+			for _, b := range idle {
+				p.device.backend.Free(b.Memory)
 			}
 			delete(p.idle, class)
 		}
@@ -156,6 +164,6 @@ func (b *block) release() {
 	case b.mapped:
 		b.device.timeline.recycle(b)
 	default:
-		b.device.memory.put(b.Memory, b.class)
+		b.device.memory.put(b)
 	}
 }

@@ -108,7 +108,7 @@ func (t *timeline) recycle(b *block) {
 func (t *timeline) putIfIdle(b *block) bool {
 	idle := t.done(b.lastUse.Load())
 	if idle {
-		t.mapped.put(b.Memory, b.class)
+		t.mapped.put(b)
 	}
 	return idle
 }

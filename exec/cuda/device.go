@@ -71,7 +71,7 @@ func Open(number int) (exec.Backend, error) {
 	if d.context, err = card.RetainPrimaryContext(); err != nil {
 		return nil, err
 	}
-	d.target = gpu.Target{Dialect: gpu.CUDA, Processors: d.Multiprocessors, Warp: warp, SharedBytes: d.SharedPerProcessor}
+	d.target = gpu.Target{Dialect: gpu.CUDA, Processors: d.Multiprocessors, Warp: warp, SharedBytes: d.SharedPerProcessor, MatrixUnits: d.kernels.target.Capability >= matrixUnits}
 	d.blas = sync.OnceValues(func() (cublaslt.Handle, error) { return d.openBLAS(major) })
 	return d, d.do(func() (err error) {
 		if d.stream, err = driver.NewStream(); err == nil {
@@ -84,6 +84,8 @@ func Open(number int) (exec.Backend, error) {
 func (d *device) Describe() string {
 	return fmt.Sprintf("%s (compute capability %d.%d, %d GiB)", d.Name, d.Capability/10, d.Capability%10, (d.MemoryBytes+1<<29)>>30)
 }
+
+func (d *device) Capacity() int { return d.MemoryBytes }
 
 // do calls the driver with the card's context, which belongs to a thread.
 func (d *device) do(calls func() error) error {
