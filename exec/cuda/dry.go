@@ -14,7 +14,7 @@ import (
 	"github.com/weft/weft/kernels/gpu"
 )
 
-var h100 = gpu.Target{Dialect: gpu.CUDA, Processors: 132, Warp: warp, SharedBytes: 228 << 10}
+var h100 = gpu.Target{Dialect: gpu.CUDA, Processors: 132, Warp: warp, SharedBytes: 228 << 10, MatrixUnits: true}
 
 // dry runs programs elsewhere, once it has seen that they would compile.
 type dry struct {
@@ -48,6 +48,8 @@ func (d *dry) compile(p *plan.Plan, capability int) error {
 			return fmt.Errorf("%w in\n%v", err, p)
 		}
 	}
+	target := h100
+	target.MatrixUnits = capability >= matrixUnits
 	dump := os.Getenv("KNOB_DUMP")
 	if dump != "" {
 		fmt.Println(p)
@@ -56,7 +58,7 @@ func (d *dry) compile(p *plan.Plan, capability int) error {
 		if g := l.Groups[0]; g.Kind == plan.Library || g.Anchor != nil && g.Anchor.Op == graph.Custom {
 			continue
 		}
-		k := gpu.Print(l, h100, exec.MappedBytes)
+		k := gpu.Print(l, target, exec.MappedBytes)
 		if _, seen := d.compiled.LoadOrStore(sha256.Sum256([]byte(k.Source)), true); !seen {
 			image, err := d.compiler.Compile(k.Source, k.Name, capability, generatedOptions...)
 			if err != nil {

@@ -15,8 +15,11 @@ import (
 	"github.com/weft/weft/kernels/gpu"
 )
 
-// dependentLaunch is the first compute capability on which a kernel can start before the one it follows has ended.
-const dependentLaunch = 90
+// The first compute capabilities with certain features.
+const (
+	matrixUnits     = 80 // that take both 16-bit floats
+	dependentLaunch = 90 // a kernel can start before the one it follows has ended
+)
 
 // step is one launch of a plan: a kernel, or else a library matmul.
 type step struct {
@@ -40,6 +43,8 @@ type argument struct {
 func buildPlan(p *graph.Program, target gpu.Target, library bool) *plan.Plan {
 	limits := target.Limits(library)
 	limits.WriteOnlyBytes = exec.MappedBytes
+	// An output is at a new address on each run, and giving a library call one costs more than copying this much.
+	limits.LibraryOutputBytes = 2 << 20
 	return plan.Build(p, limits)
 }
 

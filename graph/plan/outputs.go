@@ -9,7 +9,11 @@ func separateOutputs(p *graph.Program, limits Limits) *graph.Program {
 	return p.MapOutputs(func(i int, n *graph.Node) *graph.Node {
 		n = unreshaped(n)
 		_, overwrites := p.Overwrites[i]
-		if claimed[n] || n.Op.Class() == graph.Leaf || !overwrites && n.Bytes() <= limits.WriteOnlyBytes {
+		copied := limits.WriteOnlyBytes
+		if n.Op == graph.MatMul && limits.Matmul(ProductOf(n)) == Library {
+			copied = max(copied, limits.LibraryOutputBytes)
+		}
+		if claimed[n] || n.Op.Class() == graph.Leaf || !overwrites && n.Bytes() <= copied {
 			return copyOf(n)
 		}
 		claimed[n] = true

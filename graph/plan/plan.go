@@ -121,6 +121,8 @@ type Limits struct {
 	Pack bool
 	// WriteOnlyBytes is the size up to which an output is slow to read back, and must be written exactly once.
 	WriteOnlyBytes int
+	// LibraryOutputBytes is the size up to which a Library matmul does not write straight to a new output.
+	LibraryOutputBytes int
 }
 
 // Build plans a program that has no Check nodes.

@@ -228,6 +228,8 @@ func (c *chooser) cheaperStored(n *graph.Node, uses []use) bool {
 	case cone.followsKernel:
 		// It can be stored by the kernel before it, in place of that kernel's own result.
 		store -= 2 * min(cone.bytes, float64(n.Bytes())) / limits.BytesPerNs
+	case limits.Pack && !slices.ContainsFunc(uses, func(u use) bool { return c.cones[u.by.node.Index].depth < cone.depth+2 }):
+		// It can share a launch that comes before its users anyway.
 	case count > roots*size:
 		store += limits.LaunchNs
 	default:
@@ -239,22 +241,34 @@ func (c *chooser) cheaperStored(n *graph.Node, uses []use) bool {
 // cone estimates what computing a node takes, back to the nodes that are stored or have other uses.
 type cone struct {
 	ops, bytes    float64
+	depth         int  // the most kernels on a path to it
 	followsKernel bool // whether it maps, element for element, the result of a generated kernel
 }
 
 func (s *planner) estimateCones() []cone {
 	cones, uses := make([]cone, len(s.Nodes)), s.Uses()
 	for i, n := range s.Nodes {
+		depth := 0
+		for _, operand := range n.In {
+			depth = max(depth, cones[operand.Index].depth)
+		}
 		if alwaysRoot(n) {
+			if n.Op != graph.Input {
+				depth++
+			}
 			generated := n.Op.Class() == graph.Reduction || n.Op == graph.MatMul && s.limits.Matmul(ProductOf(n)) == Tiled
-			cones[i] = cone{loadCost, float64(n.Bytes()), generated}
+			cones[i] = cone{loadCost, float64(n.Bytes()), depth, generated}
 			continue
 		}
-		c := cone{ops: float64(n.Op.Cost())}
+		c := cone{ops: float64(n.Op.Cost()), depth: depth}
 		for j, operand := range n.In {
 			from := cones[operand.Index]
-			if uses[operand.Index] > 1 && operand.Op.Class() == graph.Pointwise {
-				from = cone{loadCost, min(from.bytes, float64(operand.Bytes())), false}
+			switch shares := float64(uses[operand.Index]); {
+			case shares > 1 && operand.Op.Class() == graph.Pointwise:
+				from = cone{ops: loadCost, bytes: min(from.bytes, float64(operand.Bytes()))}
+			case operand.Op == graph.Pad:
+				// A stencil's points mostly load each other's elements.
+				from.ops, from.bytes = from.ops/shares, from.bytes/shares
 			}
 			if slices.Index(n.In[:min(j, 2)], operand) < 0 {
 				c.ops, c.bytes = min(c.ops+from.ops, maxRootSize*loadCost), c.bytes+from.bytes

@@ -19,6 +19,9 @@ func (s *planner) schedule() (waves [][]*group) {
 	for _, g := range s.groups {
 		s.connect(g)
 	}
+	for _, g := range s.groups {
+		g.hurry()
+	}
 	overwritten := s.overwrittenInputs()
 	for _, g := range slices.Clone(s.groups) {
 		for _, r := range g.roots {
@@ -106,6 +109,14 @@ func (s *planner) connect(g *group) {
 		}
 	}
 	g.ns = max(bytes/s.limits.BytesPerNs, ops/s.limits.OpsPerNs)
+}
+
+// hurry moves a group that stores nothing but outputs up behind the last one it needs,
+// whose result is then still in the cache and soon dead.
+func (g *group) hurry() {
+	if g.Kind == Loop && len(g.needs) > 0 && len(g.users) == 0 {
+		g.order = slices.MaxFunc(g.needs, func(a, b *group) int { return a.order - b.order }).order
+	}
 }
 
 // overwrittenInputs maps each output to the input it replaces, if that is read.

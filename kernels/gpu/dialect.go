@@ -24,18 +24,24 @@ type Dialect struct {
 	Vector, Element       string // (type, length); (vector, position)
 	Bitcast               string // (type, value)
 	ShuffleXor, ShuffleUp string // (value, distance)
+	ShuffleFrom           string // (value, thread)
 
 	// CopyAsync (bytes, shared address, global address, whether to copy or else to zero) starts
 	// a copy. EndCopies closes a batch of them, and AwaitCopies (n) waits until at most n batches are left.
 	CopyAsync, EndCopies, AwaitCopies string
+
+	// LoadFragment (whether transposed, shared address) and MultiplyFragments (type, four sums, left
+	// fragment, two words of the right) are a warp's 16 by 8 by 16 product of 16-bit floats.
+	LoadFragment, MultiplyFragments string
 }
 
 // Target is a card.
 type Target struct {
 	*Dialect
 	Processors  int
-	Warp        int // threads that shuffle among themselves
-	SharedBytes int // of each processor
+	Warp        int  // threads that shuffle among themselves
+	SharedBytes int  // of each processor
+	MatrixUnits bool // whether it has LoadFragment and MultiplyFragments
 }
 
 // The 16-bit floats are held as their bits.

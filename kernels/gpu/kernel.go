@@ -67,6 +67,11 @@ func Print(l *plan.Launch, target Target, stagedBytes int) Kernel {
 		calls.WriteString(");\n")
 		k.Blocks, k.SharedBytes, names = k.Blocks+p.blocks, max(k.SharedBytes, p.sharedBytes), append(names, p.name)
 	}
+	if l.Groups[0].Kind == plan.Tiled && k.Blocks <= target.Processors && 2*k.Blocks > target.Processors && knob("ALONE", 1) == 1 {
+		// Blocks are placed while the launch before is still running, so two could land on
+		// one idle processor and take twice as long. With over half its shared memory, they cannot.
+		k.SharedBytes = max(k.SharedBytes, target.SharedBytes/2+1024)
+	}
 	const namedParts = 4
 	k.Name = "weft_" + strings.Join(names[:min(len(names), namedParts)], "_")
 	k.Source = fmt.Sprintf("%s%s\n%s\n%s %s(%s) {\n%s}\n",

@@ -116,21 +116,23 @@ func (r *rowProgram) scanStep(v *kernels.Value, vectors [][]*point, carries []st
 		}
 	}
 	var arrays []string
-	if r.lanes > 1 {
+	if warps > 1 {
 		r.scratch = maxScratch // this may be in a loop, so the last exchange may still be being read
 		arrays = r.exchange(totals)
 	}
 	for i, vector := range vectors {
 		before := r.mutable(typeName, carries[i])
-		if r.lanes == 1 {
-			r.line("%s = %s;", carries[i], r.combined(v, carries[i], totals[i].name))
-		} else {
-			for warp := range warps {
-				whole := r.constant(typeName, fmt.Sprintf("%s[%s]", arrays[i], r.index(r.threadOf((warp+1)*inWarp-1))))
-				r.line("%s = %s;", carries[i], r.combined(v, carries[i], whole))
-				r.line("if (%s >= %d) %s = %s;", r.index(r.lane), (warp+1)*inWarp, before, carries[i])
-			}
-			update(place+" > 0", before, before, fmt.Sprintf("%s[%s - %d]", arrays[i], r.index(r.thread), gap))
+		if warps == 1 {
+			whole := r.constant(typeName, fmt.Sprintf(r.ShuffleFrom, totals[i].name, r.index(r.b.Mod(r.threadOf(inWarp-1), r.Warp))))
+			r.line("%s = %s;", carries[i], r.combined(v, carries[i], whole))
+		}
+		for warp := 0; warp < warps && warps > 1; warp++ {
+			whole := r.constant(typeName, fmt.Sprintf("%s[%s]", arrays[i], r.index(r.threadOf((warp+1)*inWarp-1))))
+			r.line("%s = %s;", carries[i], r.combined(v, carries[i], whole))
+			r.line("if (%s >= %d) %s = %s;", r.index(r.lane), (warp+1)*inWarp, before, carries[i])
+		}
+		if inWarp > 1 {
+			update(place+" > 0", before, before, r.constant(typeName, fmt.Sprintf(r.ShuffleUp, totals[i].name, gap)))
 		}
 		for _, p := range vector {
 			p.names[v] = combine(before, p.names[v])

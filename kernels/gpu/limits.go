@@ -24,17 +24,10 @@ func (t Target) Limits(library bool) plan.Limits {
 
 func (t Target) matmulKind(p plan.Product, library bool) plan.Kind {
 	narrow, perProcessor := min(p.M, p.N), p.Work()/float64(t.Processors)
-	// Up to this much work for each processor, a library call's fixed cost and its unfused neighbours outweigh its better rate.
-	generated := 2e6
-	if p.DType.IsHalf() || p.TF32 {
-		generated = 2e5
-	}
-	// A generated tile takes the whole depth, so a small, deep product would leave most processors idle.
-	deep := p.K > 2048 && p.Batch*ceilDiv(p.M, 16)*ceilDiv(p.N, 16) < t.Processors/2
 	switch {
 	case narrow == 1 || p.K <= 4 || min(narrow, p.K) < 16 && perProcessor <= 16e3 || !p.DType.IsFloat():
 		return plan.Loop
-	case library && (p.DType == graph.Float64 || perProcessor > generated || deep):
+	case library && (p.DType == graph.Float64 || t.libraryNs(p) < t.generatedNs(p)):
 		return plan.Library
 	case p.DType == graph.Float64 || narrow <= 4:
 		return plan.Loop
@@ -46,12 +39,14 @@ func (t Target) matmulKind(p plan.Product, library bool) plan.Kind {
 func (t Target) chunk(lines, length int, contiguous bool) int {
 	perBlock, shortest, longest := 1, 2048, 16384
 	if !contiguous {
-		perBlock, shortest, longest = min(lines, 16), 64, knob("COLCHUNK", 256)
+		perBlock, shortest, longest = min(lines, 16), knob("SHORTEST", 64), knob("COLCHUNK", 256)
 	}
 	const bytes = 4
 	alone := float64(bytes*perBlock*length) / blockBytesPerNs
 	together := float64(bytes*lines) * float64(length) / float64(bytesPerNs*t.Processors)
-	if alone < 1.2*together+2*launchNs && length <= 1<<20 {
+	// Lines that lie side by side have few lanes each, and a long job needs every thread that the card can hold.
+	starved := !contiguous && together > 16*launchNs && 8*lines < 4*t.busy() && length > longest && knob("STARVE", 1) == 1
+	if alone < 1.2*together+2*launchNs && length <= 1<<20 && !starved {
 		return length
 	}
 	return min(max(ceilPowerOfTwo(lines/perBlock*length/(8*t.Processors)), shortest, 4096/lines&^7), longest*max(1, 16/lines))

@@ -70,14 +70,16 @@ func (e *emitter) tiles(all []stream, outer, inner int) (points []*point, blocks
 		down.threads, down.repeats, across.threads = threads, 1, Threads/threads
 	}
 	x, y := b.Mod(e.thread, across.threads), b.Div(e.thread, across.threads)
-	if wx := knob("WX", 8); across.threads >= wx && down.threads >= 32/wx {
+	if wx := knob("WX", 4); across.threads >= wx && down.threads >= 32/wx {
 		// A warp covers 8 by 4, so that it takes whole sectors in both directions.
 		digits := b.Unflatten(e.thread, []int{down.threads / (32 / wx), across.threads / wx, 32 / wx, wx})
 		x, y = b.MulAdd(digits[1], wx, digits[3]), b.MulAdd(digits[0], 32/wx, digits[2])
 	}
-	grid := []int{e.Rows / (outer * inner), down.blocks(), across.blocks()}
+	// Tiles go in bands, so that those in flight together make long runs in both directions.
+	grid, band := []int{e.Rows / (outer * inner), down.blocks(), across.blocks()}, index.GCD(knob("BAND", 16), down.blocks())
 	blocks = grid[0] * grid[1] * grid[2]
-	block := b.Unflatten(e.variable("block", blocks), grid)
+	block := b.Unflatten(e.variable("block", blocks), []int{grid[0], grid[1] / band, grid[2], band})
+	block[1] = b.MulAdd(block[1], band, block[3])
 	cols := e.along(across, block[2], x)
 	for _, row := range e.along(down, block[1], y) {
 		for _, col := range cols {

@@ -36,6 +36,19 @@ template <int Bytes> INLINE void copy_async(void* to, const void* from, bool rea
 }
 INLINE void end_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 template <int Left> INLINE void await_copies() { asm volatile("cp.async.wait_group %0;" ::"n"(Left) : "memory"); }
+
+template <bool Transposed> INLINE Vector<u32, 4> load_fragment(const u16* row) {
+  Vector<u32, 4> f;
+#define LOAD_FRAGMENT(how) asm volatile("ldmatrix.sync.aligned.m8n8.x4" how ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+  : "=r"(f.at[0]), "=r"(f.at[1]), "=r"(f.at[2]), "=r"(f.at[3]) : "r"((u32)__cvta_generic_to_shared(row)) : "memory")
+  if (Transposed) LOAD_FRAGMENT(".trans"); else LOAD_FRAGMENT("");
+  return f;
+}
+#define MULTIPLY(name, type) INLINE void name(float& s0, float& s1, float& s2, float& s3, Vector<u32, 4> a, u32 b0, u32 b1) { \
+  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+    : "+f"(s0), "+f"(s1), "+f"(s2), "+f"(s3) : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b0), "r"(b1)); }
+MULTIPLY(multiply_float16, "f16")
+MULTIPLY(multiply_bfloat16, "bf16")
 #else
 template <int Bytes> INLINE void copy_async(void* to, const void* from, bool real) {
   typedef Vector<u32, Bytes / 4> Piece;
