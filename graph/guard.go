@@ -1,7 +1,12 @@
 package graph
 
+import "strconv"
+
 // A status is 0, or a failed check's number plus 1 above the low bits of a bad index.
-const statusValueBits = 40
+const (
+	statusValueBits = 40
+	statusReach     = 1 << (statusValueBits - 1) // indices further from 0 are clamped
+)
 
 // Guard turns p's Check nodes into plain dataflow. If there are any, the result
 // has one more output, a uint64 status, and when that is not zero each output
@@ -43,13 +48,16 @@ func checkStatus(check *Node, number int) *Node {
 		return Fill(Uint64, nil, 0)
 	}
 	constant := func(v int64) *Node { return Fill(Int64, x.Shape, Bits(v)) }
-	const reach = 1 << (statusValueBits - 1)
 	valid := Map(And, Map(LessEqual, constant(int64(check.Attr[0])), x), Map(Less, x, constant(int64(check.Attr[1]))))
-	value := Map(Max, Map(Min, x, constant(reach-1)), constant(-reach))
-	return unless(valid, add(value, constant(int64(number)<<statusValueBits+reach))).Cast(Uint64).ReduceAll(ReduceMax)
+	value := Map(Max, Map(Min, x, constant(statusReach-1)), constant(-statusReach))
+	return unless(valid, add(value, constant(int64(number)<<statusValueBits+statusReach))).Cast(Uint64).ReduceAll(ReduceMax)
 }
 
 // ParseStatus returns which check a status other than 0 reports, and the index that failed it.
-func ParseStatus(status Bits) (check int, value int64) {
-	return int(status>>statusValueBits) - 1, int64(status&(1<<statusValueBits-1)) - 1<<(statusValueBits-1)
+func ParseStatus(status Bits) (check int, index string) {
+	value := int64(status&(1<<statusValueBits-1)) - statusReach
+	if index = strconv.FormatInt(value, 10); value == statusReach-1 || value == -statusReach {
+		index += " or beyond"
+	}
+	return int(status>>statusValueBits) - 1, index
 }

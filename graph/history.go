@@ -17,6 +17,7 @@ type History struct {
 	where   fmt.Stringer
 	number  uint64
 	entries []pastNode
+	only    [1]pastNode // holds entries if there is just one, as for most compiled calls
 	edges   []int32
 	linked  int      // bounds the entries of the earlier histories that this one keeps alive
 	latest  *History // the last of those to be counted
@@ -29,7 +30,7 @@ type pastNode struct {
 	first, last int32 // its differentiable operands, as a range of edges
 	// Bounds on all that it descends from, and, if it was already evaluated, when that was.
 	oldestID, oldestUse, evaluated uint64
-	earlier                        *pastRef // of that evaluation, if there was room
+	earlier                        pastRef // of that evaluation, if there was room
 }
 
 // pastRef is a node's place in a History.
@@ -71,7 +72,8 @@ func (w *walk) history(outputs []int32, where fmt.Stringer) (*History, []int32) 
 
 // NewHistory describes values that were computed at where, in some way, from evaluated sources.
 func NewHistory(where fmt.Stringer, sources []*Node) *History {
-	h := &History{where: where, number: evaluations.Add(1), entries: make([]pastNode, 0, len(sources))}
+	h := &History{where: where, number: evaluations.Add(1)}
+	h.entries = slices.Grow(h.only[:0], len(sources))
 	for _, n := range sources {
 		if n.DType.IsFloat() {
 			h.add(n, cmp.Or(n.result.Load(), &pending).history)
@@ -100,15 +102,15 @@ func (h *History) add(n *Node, earlier pastRef) *pastNode {
 	return &h.entries[len(h.entries)-1]
 }
 
-func (h *History) link(earlier pastRef) *pastRef {
+func (h *History) link(earlier pastRef) pastRef {
 	if earlier.History != h.latest {
 		linked := h.linked + len(earlier.entries) + 1 + earlier.linked
 		if linked > maxLinked {
-			return nil
+			return pastRef{}
 		}
 		h.linked, h.latest = linked, earlier.History
 	}
-	return &pastRef{earlier.History, earlier.position}
+	return earlier
 }
 
 // lostPaths finds evaluated nodes whose dropped operands led to one of xs.
@@ -153,7 +155,7 @@ func (l *lostPaths) descendants(h *History) []bool {
 			reached[i] = reached[i] || reached[operand] || l.ids[h.entries[operand].id]
 		}
 		if !reached[i] && e.evaluated != 0 && l.mayDescend(e) {
-			reached[i] = e.earlier == nil || l.reaches(*e.earlier)
+			reached[i] = e.earlier.History == nil || l.reaches(e.earlier)
 		}
 		reached[len(h.entries)] = reached[len(h.entries)] || reached[i] || l.ids[e.id]
 	}

@@ -109,6 +109,13 @@ func TestLossesAtTheirEdges(t *testing.T) {
 	assert.InDelta(t, math.Log(200), values(t, nn.CrossEntropy(tensor.Zeros(1, 200), tensor.From([]uint8{156})))[0], 1e-5, "uint8(-100) is a class")
 }
 
+func TestEmbeddingNamesABadID(t *testing.T) {
+	for id, want := range map[int64]string{-1: ": -1 is not in [0, 5)", 5: ": 5 is not in [0, 5)", 1 << 50: " or beyond is not in [0, 5)"} {
+		rows := must(t)(tensor.Run(nn.NewEmbedding(5, 2).Forward, tensor.From([]int64{id})))
+		assert.ErrorContains(t, tensor.Eval(rows), want)
+	}
+}
+
 func TestABadIndexLeavesTheWeights(t *testing.T) {
 	table := nn.NewEmbedding(4, 3)
 	opt, before := optim.NewAdamW(nn.Parameters(table), 0.1), values(t, table.Weight.Snapshot())

@@ -288,3 +288,28 @@ func TestFreezingAVarTakesEffectAtOnce(t *testing.T) {
 	assertHolds(t, captured.Snapshot(), 6)
 	assertHolds(t, passed.Snapshot(), 9)
 }
+
+func TestAFunctionThatRunsItselfIsAnError(t *testing.T) {
+	for _, next := range []int{1, 2} {
+		var f *tensor.Func[int, *tensor.Tensor]
+		f = tensor.Compile(func(tx *tensor.Tx, _ int) *tensor.Tensor {
+			y, err := f.Run(next)
+			tx.Fail(err)
+			return y
+		})
+		_, err := f.Run(1)
+		assert.ErrorContains(t, err, "cannot run itself")
+	}
+}
+
+func TestAnIntegerScalarArgumentMustFitOnEveryCall(t *testing.T) {
+	eagerAndCompiled(t, func(t *testing.T, makeStep stepMaker) {
+		bytes := tensor.From([]uint8{1})
+		add := makeStep(func(_ *tensor.Tx, n *tensor.Tensor) *tensor.Tensor { return bytes.Add(n) })
+		for range 3 {
+			assertHolds(t, mustRun(t, add, tensor.Scalar(200)), 201)
+			_, err := add(tensor.Scalar(300))
+			assert.ErrorContains(t, err, "uint8 cannot hold 300")
+		}
+	})
+}

@@ -37,7 +37,7 @@ func (f *fault) wait() error {
 		if f.err = f.status.Read(raw[:]); f.err == nil && raw != [8]byte{} {
 			i, index := graph.ParseStatus(graph.Load(Uint64, raw[:], 0))
 			c := f.checks[i]
-			f.err = &opError{op: c.op, where: c.where, cause: fmt.Errorf("%w: %d is not in [%d, %d)", ErrIndex, index, c.low, c.high)}
+			f.err = &opError{op: c.op, where: c.where, cause: fmt.Errorf("%w: %s is not in [%d, %d)", ErrIndex, index, c.low, c.high)}
 		}
 	})
 	return f.err

@@ -361,3 +361,25 @@ func TestToMovesBetweenDevices(t *testing.T) {
 	_, err = tensor.OpenDevice("tpu")
 	assert.ErrorContains(t, err, "cuda")
 }
+
+func TestASetAfterItsStepFailsTheNextOne(t *testing.T) {
+	eagerAndCompiled(t, func(t *testing.T, makeStep stepMaker) {
+		v := tensor.NewVar(vectorOf(1))
+		var ended *tensor.Tx
+		require.NoError(t, tensor.Do(func(tx *tensor.Tx) { ended = tx }))
+		ended.Set(v, vectorOf(5))
+		add := makeStep(func(tx *tensor.Tx, x *tensor.Tensor) *tensor.Tensor { return tx.Get(v).Add(x) })
+		_, err := add(vectorOf(1))
+		assert.ErrorContains(t, err, "this write was lost")
+		assertHolds(t, mustRun(t, add, vectorOf(1)), 2)
+	})
+}
+
+func TestOnlyAnErrorHasANilShape(t *testing.T) {
+	for _, x := range []*tensor.Tensor{tensor.Scalar(2), tensor.Ones(), tensor.Ones(2).Sum(), tensor.Ones(2).Index(0, 0)} {
+		assert.Equal(t, []int{}, x.Shape())
+		assert.Equal(t, []int{}, tensor.NewVar(x).Shape())
+	}
+	assert.Nil(t, tensor.Ones(-2).Shape())
+	assert.Nil(t, tensor.NewVar(nil).Shape())
+}
