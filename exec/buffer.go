@@ -31,7 +31,14 @@ func NewBuffer(data []byte) *Buffer { return &Buffer{size: len(data), host: data
 // CopyToNew returns a buffer with a copy of data. A large one goes straight to d,
 // if that is a Queue with room for it, so that it is copied only once.
 func CopyToNew(data []byte, d *Device) *Buffer {
-	if d != nil && d.queue != nil && len(data) > MappedBytes {
+	switch {
+	case d == nil || d.queue == nil:
+	case len(data) <= MappedBytes:
+		if b := d.spare.take(len(data)); b != nil {
+			copy(b.host, data)
+			return b
+		}
+	default:
 		if uploaded, err := NewBuffer(data).CopyTo(d); err == nil {
 			return uploaded
 		}
@@ -76,18 +83,33 @@ func (b *Buffer) read(dst []byte) error {
 	case b.block == nil:
 		copy(dst, b.host)
 	case b.block.mapped:
-		if err := b.arrival.wait(b.block, b.size); err != nil {
+		if err := b.receive(); err != nil {
 			return err
 		}
-		// Giving the block back lets the next launch have the same address.
-		copy(dst, b.block.Host)
-		b.drop()
-		b.host = append([]byte(nil), dst...)
+		copy(dst, b.host)
 	case b.block.Host != nil:
 		copy(dst, b.block.Host)
 	default:
 		return b.block.device.queue.Download(dst, b.block.Memory)
 	}
+	return nil
+}
+
+// receive waits for a mapped output and moves it to Go's heap, which lets the next
+// launch have the same address. What can be done before it arrives costs no time.
+func (b *Buffer) receive() error {
+	from, host := b.block, make([]byte, b.size)
+	if !b.arrival.arrived(from, b.size) {
+		from.device.spare.prepare()
+	}
+	b.cleanup.Stop()
+	if err := b.arrival.wait(from, b.size); err != nil {
+		b.cleanup = runtime.AddCleanup(b, (*block).release, from)
+		return err
+	}
+	copy(host, from.Host)
+	from.release()
+	b.host, b.block, b.arrival = host, nil, arrival{}
 	return nil
 }
 

@@ -13,6 +13,7 @@ type Device struct {
 	timeline *timeline
 	memory   *pool
 	plans    *planCache
+	spare    spare
 
 	loads, runs, launches atomic.Int64
 	spans                 atomic.Pointer[[]Span] // set during Timeline

@@ -2,6 +2,7 @@ package exec
 
 import (
 	"fmt"
+	"strings"
 	"unsafe"
 
 	"github.com/weft/weft/internal/sysmem"
@@ -24,3 +25,17 @@ func (HostMemory) Alloc(bytes int) (Memory, error) {
 
 // Free leaves the memory to the garbage collector.
 func (HostMemory) Free(Memory) {}
+
+// Uninitialised is make for numbers that are about to be overwritten. Zeroing a
+// large slice takes about as long as filling it from a device.
+func Uninitialised[T any](count int) []T {
+	bytes := count * int(unsafe.Sizeof(*new(T)))
+	if bytes <= MappedBytes {
+		return make([]T, count)
+	}
+	// Only a Builder gives out memory that is not zeroed. Its string is not used again.
+	var b strings.Builder
+	b.Grow(bytes)
+	b.WriteByte(0)
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.StringData(b.String()))), count)
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/weft/weft/exec"
 	"github.com/weft/weft/graph"
 )
 
@@ -15,10 +16,10 @@ func Read[T Element](t *Tensor) ([]T, error) {
 	if err != nil {
 		return nil, err
 	}
-	values, from, to := make([]T, t.Size()), t.DType(), dtypeOf[T]()
+	values, from, to := exec.Uninitialised[T](t.Size()), t.DType(), dtypeOf[T]()
 	raw := bytesOf(values)
 	if from != to {
-		raw = make([]byte, t.node.Bytes())
+		raw = exec.Uninitialised[byte](t.node.Bytes())
 	}
 	if err := v.read(raw); err != nil {
 		return nil, newError("Read", err, t)
@@ -49,7 +50,7 @@ func (t *Tensor) Bytes() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	raw := make([]byte, t.node.Bytes())
+	raw := exec.Uninitialised[byte](t.node.Bytes())
 	if err := v.read(raw); err != nil {
 		return nil, newError("Bytes", err, t)
 	}

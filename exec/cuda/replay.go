@@ -29,12 +29,14 @@ type executable struct {
 	staged []stagedInput
 	inputs []uint64
 	args   []uint64
+	bound  []uint64
 }
 
 // replay is a captured graph, with the arguments that each of its calls has now.
 type replay struct {
 	staged []stagedInput
-	calls  []call // those that stage, then the plan's
+	calls  []call   // those that stage, then the plan's
+	bound  []uint64 // the addresses and scalars that those come from
 	graph  driver.Graph
 	exec   driver.GraphExec
 }
@@ -103,6 +105,10 @@ func (e *executable) replayFor(staged []stagedInput) *replay {
 // rebind gives r's graph the arguments for b.
 func (e *executable) rebind(r *replay, b *exec.Bindings) error {
 	recapture := r.exec == 0
+	if e.bound = appendBindings(e.bound[:0], b); !recapture && slices.Equal(e.bound, r.bound) {
+		return nil
+	}
+	e.bound, r.bound = r.bound, e.bound
 	for i := range r.calls {
 		c := &r.calls[i]
 		if e.args = e.argsOf(c, b); slices.Equal(e.args, c.args) {
@@ -120,6 +126,19 @@ func (e *executable) rebind(r *replay, b *exec.Bindings) error {
 		return e.recapture(r)
 	}
 	return nil
+}
+
+func appendBindings(values []uint64, b *exec.Bindings) []uint64 {
+	for i := range b.Inputs {
+		values = append(values, uint64(b.Inputs[i].Addr))
+	}
+	for i := range b.Outputs {
+		values = append(values, uint64(b.Outputs[i].Addr))
+	}
+	for _, v := range b.Scalars {
+		values = append(values, uint64(v))
+	}
+	return append(values, uint64(b.Arena.Addr))
 }
 
 func (e *executable) argsOf(c *call, b *exec.Bindings) []uint64 {

@@ -11,17 +11,19 @@ import (
 )
 
 // An input in mapped host memory crosses the bus each time a block reads it. So
-// a kernel at the head of the graph copies such inputs to the arena, a block each.
+// a kernel at the head of the graph copies such inputs to the arena, with one
+// warp to a block, since many processors fetch them sooner than one.
 const (
 	stagedPerLaunch = 8
 	stagingVector   = 16
+	stagingBlocks   = exec.MappedBytes / stagingVector / warp
 )
 
 var stagingSource = func() source {
-	params, choices := "", ""
+	params, choices := "", "  u32 i = blockIdx.x * blockDim.x + threadIdx.x;\n"
 	for i := range stagedPerLaunch {
 		params += fmt.Sprintf(", const Piece* from%d, Piece* to%[1]d, u64 count%[1]d", i)
-		choices += fmt.Sprintf("  if (blockIdx.x == %d && threadIdx.x < count%[1]d) to%[1]d[threadIdx.x] = from%[1]d[threadIdx.x];\n", i)
+		choices += fmt.Sprintf("  if (blockIdx.y == %d && i < count%[1]d) to%[1]d[i] = from%[1]d[i];\n", i)
 	}
 	text := fmt.Sprintf("%stypedef Vector<u32, 4> Piece;\n%s weft_stage(%s) {\n  %s\n%s}\n",
 		gpu.CUDA.Prelude, gpu.CUDA.Kernel, params[1:], gpu.CUDA.AwaitEarlier, choices)
@@ -46,7 +48,7 @@ func (e *executable) prepareStaging(p *graph.Program) (err error) {
 // stagingCalls returns the launches that copy inputs.
 func (e *executable) stagingCalls(inputs []stagedInput) (calls []call) {
 	for some := range slices.Chunk(inputs, stagedPerLaunch) {
-		launch := driver.Launch{Function: e.stager.function, Grid: [3]uint32{uint32(len(some))}, Block: [3]uint32{exec.MappedBytes / stagingVector}}
+		launch := driver.Launch{Function: e.stager.function, Grid: [3]uint32{stagingBlocks, uint32(len(some))}, Block: [3]uint32{warp}}
 		calls = append(calls, call{step: &step{name: stagingSource.name, launch: launch}, staged: some, args: make([]uint64, 3*stagedPerLaunch)})
 	}
 	return calls
