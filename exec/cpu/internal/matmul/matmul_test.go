@@ -31,8 +31,8 @@ func operand(random *rand.Rand, p plan.Product, rows, cols, gap int, transpose b
 func TestProductsMatchThePlainSum(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	sizes := [][3]int{
-		{1, 1, 5}, {1, 70, 33}, {70, 1, 33}, {3, 129, 70}, {2, 17, dotDepth + 9}, {1, 300, 96}, {5, 33, 2 * dotDepth}, {1, streamCols + 5, 3}, {7, 16, 2}, {13, 113, 31},
-		{blockRows + 7, 10, 9}, {9, blockCols + 48, 5}, {14, 64, 2*blockDepth + 1}, {50, 96, 40},
+		{1, 1, 5}, {1, 70, 33}, {70, 1, 33}, {3, 129, 70}, {2, 2, dotDepth + 9}, {1, 300, 96}, {1, 3, dotDepth + 32}, {1, streamCols + 5, 3}, {7, 16, 2}, {13, 113, 31},
+		{blockRows + 7, 10, 9}, {9, blockCols + 48, 5}, {7, 16, 2*blockDepth + 1}, {26, 144, 20},
 	}
 	for _, set := range vector.Sets() {
 		for _, d := range []graph.DType{graph.F16, graph.BF16, graph.Float32, graph.Float64} {

@@ -1,6 +1,7 @@
 package tile
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math/bits"
 
@@ -12,27 +13,31 @@ import (
 // reduce combines the tiles of a row in pairs, as a binary counter carries, so that errors grow slowly.
 // Each level of the counter is a line of the result's register, and the result is the first.
 func (c *compiler) reduce(v *kernels.Value) *register {
-	in, combined, size := c.whole(c.value(v.In[0]), plane), c.combined, v.DType.Size()
-	kept := alongOf(c.kept())
+	in, factor := c.terms(v)
+	combined, kept, size := c.combined, alongOf(c.kept()), v.DType.Size()
 	totals := c.reserve(size, c.kept(), c.tile[kept], bits.Len(uint(c.tiles(combined))))
 	stride := totals.stride
 	totals.stride = 0
 	// If the terms are loaded, no other step may be there to prefetch them.
 	const prefetchedLine = 512
 	isLoad, foldAhead := v.In[0].Kind == kernels.Load, 0
-	if isLoad {
+	if isLoad || factor != nil {
 		foldAhead = 2 << 10
 	}
 	duplicate := c.set.Map(graph.Cast, v.DType, v.DType)
 	fold, combine := c.set.Fold(v.Op, v.DType), c.set.Map(v.Op, v.DType, v.DType)
-	c.emit(step{when: always, dst: totals, in: [3]*register{in}, run: func(f *frame) {
+	if factor != nil {
+		fold = c.set.Dot(v.DType)
+	}
+	factor = cmp.Or(factor, in)
+	c.emit(step{when: always, dst: totals, in: [3]*register{in, factor}, run: func(f *frame) {
 		number, lanes := f.at[combined]/f.kernel.tile[combined], f.size[kept]
 		level, top, other, terms := bits.OnesCount(uint(number)), &f.spare[0], &f.spare[1], f.view(in)
 		switch *top = f.view(totals).Below(level * stride); {
 		case combined == x:
-			*other = *terms
+			*other = terms.Below(0)
 			other.Ahead = foldAhead
-			fold(top, other, nil, nil, f.size[x], f.size[y])
+			fold(top, other, f.view(factor), nil, f.size[x], f.size[y])
 		case isLoad && lanes*size >= prefetchedLine:
 			for line := range f.size[y] {
 				*other = terms.Below(line * terms.Stride)
@@ -53,7 +58,7 @@ func (c *compiler) reduce(v *kernels.Value) *register {
 			}
 		}
 		for last := f.at[combined]+f.size[combined] >= f.columns; level > 0 && (last || number&1 == 1); level, number = level-1, number>>1 {
-			*other, *top = *top, top.Below(-stride)
+			*other, *top = top.Below(0), top.Below(-stride)
 			combine(top, top, other, other, lanes, 1)
 		}
 	}}, plane|onBatch, 2*vectorNs)
@@ -66,6 +71,21 @@ func (c *compiler) reduce(v *kernels.Value) *register {
 		c.ifEmpty = append(c.ifEmpty, func(f *frame) { spread(f.view(totals), &identity, nil, nil, f.size[kept], 1) })
 	}
 	return totals
+}
+
+// terms returns what a reduction combines, or two factors if it can be a dot product.
+func (c *compiler) terms(v *kernels.Value) (in, factor *register) {
+	term := v.In[0]
+	if c.combined == x && v.Op == graph.Add && v.DType.IsFloat() && term.Kind == kernels.Compute && term.Op == graph.Mul {
+		a, b := term.In[0], term.In[1]
+		if b.Kind == kernels.Load {
+			a, b = b, a // the first is prefetched
+		}
+		if a.PerCol && b.PerCol && c.known[term] == nil {
+			return c.whole(c.value(a), plane), c.whole(c.value(b), plane)
+		}
+	}
+	return c.whole(c.value(term), plane), nil
 }
 
 // scan keeps the running result of floats in float64.

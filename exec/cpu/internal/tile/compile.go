@@ -123,7 +123,8 @@ func (c *compiler) compile() {
 
 func (c *compiler) endPass(everyColumn bool) {
 	c.assignPrefetches()
-	c.passes, c.steps, c.loads, c.accesses = append(c.passes, pass{c.steps, everyColumn}), nil, nil, nil
+	repeated := slices.DeleteFunc(slices.Clone(c.steps), func(s step) bool { return s.when == atStart })
+	c.passes, c.steps, c.loads, c.accesses = append(c.passes, pass{c.steps, repeated, everyColumn}), nil, nil, nil
 	maps.DeleteFunc(c.known, func(key any, r *register) bool {
 		v, _ := key.(*kernels.Value)
 		// An empty row skips this pass, so nothing but its results can be relied on.

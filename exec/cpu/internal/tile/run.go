@@ -28,6 +28,7 @@ type kernel struct {
 // pass is steps to run on each tile of some rows, or on just the first.
 type pass struct {
 	steps       []step
+	repeated    []step // those that are not just for the start
 	everyColumn bool
 }
 
@@ -166,7 +167,7 @@ func (f *frame) runBlock() {
 		}
 		for more := true; more; more = k.passes[i].everyColumn && f.at[a] < f.columns {
 			f.size[a] = max(min(k.tile[a], f.columns-f.at[a]), 1)
-			f.runSteps(k.passes[i].steps, f.moved(&f.previous[i]))
+			f.runSteps(&k.passes[i], f.moved(&f.previous[i]))
 			f.at[a], f.at[piece] = f.at[a]+k.tile[a], f.at[piece]+1
 		}
 		if f.at[a], f.at[piece] = 0, 0; k.count != nil {
@@ -180,20 +181,23 @@ func (f *frame) moved(previous *point) axes {
 	moved := always
 	for a := range none {
 		if f.at[a] != previous[a] {
-			moved |= 1 << a
+			moved, previous[a] = moved|1<<a, f.at[a]
 		}
 	}
 	if previous[none] < 0 {
-		moved |= atStart
+		moved, previous[none] = moved|atStart, 0
 	}
 	if f.kernel.count != nil {
 		moved |= 1 << f.kernel.combined // the tile's size may differ
 	}
-	*previous = f.at
 	return moved
 }
 
-func (f *frame) runSteps(steps []step, moved axes) {
+func (f *frame) runSteps(p *pass, moved axes) {
+	steps := p.repeated
+	if moved&atStart != 0 {
+		steps = p.steps
+	}
 	for i := range steps {
 		switch s := &steps[i]; {
 		case s.when&moved == 0:
