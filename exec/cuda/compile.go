@@ -2,7 +2,6 @@ package cuda
 
 import (
 	"fmt"
-	"os"
 	"runtime"
 	"slices"
 	"sync"
@@ -16,7 +15,7 @@ import (
 const maxLoadedKernels = 4096
 
 // generatedOptions leave the choice of what fuses to the planner.
-var generatedOptions = []string{"--fmad=false", "-D" + os.Getenv("KNOB_DEFINE") + "Y"}
+var generatedOptions = []string{"--fmad=false"}
 
 // source is a kernel to compile.
 type source struct {
@@ -84,9 +83,6 @@ func (c *kernelCache) load(image []byte, s source) (*kernel, error) {
 		runtime.AddCleanup(k, func(m driver.Module) { go d.dispose(m.Unload) }, module)
 		if k.function, err = module.Function(s.name); err != nil {
 			return fmt.Errorf(`the source has no extern "C" __global__ function %q: %w`, s.name, err)
-		}
-		if os.Getenv("KNOB_CARVE") != "" {
-			k.function.SetAttribute(driver.FuncSharedCarveout, 100)
 		}
 		if s.sharedBytes > d.SharedPerBlock {
 			return k.function.SetAttribute(driver.FuncMaxDynamicShared, s.sharedBytes)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"math"
-	"os"
 	"sync"
 
 	"github.com/weft/weft/exec"
@@ -102,7 +101,7 @@ func (d *device) prepare(s *step, l *plan.Launch) (err error) {
 	}
 	s.launch = driver.Launch{
 		Grid: [3]uint32{uint32(k.Blocks)}, Block: [3]uint32{gpu.Threads}, SharedBytes: uint32(k.SharedBytes),
-		Programmatic: d.kernels.target.Capability >= dependentLaunch && os.Getenv("KNOB_NOPDL") == "",
+		Programmatic: d.kernels.target.Capability >= dependentLaunch,
 	}
 	return d.compile(s, source{k.Name, k.Source, generatedOptions, k.SharedBytes})
 }

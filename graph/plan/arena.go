@@ -7,6 +7,8 @@ const (
 	ArenaAlignment = 256
 	// Reuse orders launches that could have run side by side, so it starts only once the arena is this large.
 	arenaWithoutReuse = 1 << 20
+	// Past this many holes the smallest are given up, which keeps the search for one short.
+	maxHoles = 512
 )
 
 func (r *root) isStored() bool { return r.output >= 0 || len(r.readers) > 0 }
@@ -62,6 +64,10 @@ type hole struct {
 func (a *arena) free(r *root) {
 	at, _ := slices.BinarySearchFunc(a.holes, r.place.At, func(h hole, start int) int { return h.start - start })
 	a.holes = slices.Insert(a.holes, at, hole{r.place.At, r.place.At + r.arenaBytes(), r.readers})
+	if len(a.holes) > maxHoles {
+		smallest := slices.MinFunc(a.holes, func(x, y hole) int { return x.end - x.start - (y.end - y.start) })
+		a.holes = slices.DeleteFunc(a.holes, func(h hole) bool { return h.end-h.start == smallest.end-smallest.start })
+	}
 }
 
 // allocate takes the tightest run of adjacent holes that fits, or else grows the arena.

@@ -106,8 +106,12 @@ type Limits struct {
 	OpsPerNs   float64 // in the units of graph.Op.Cost
 	CodeNs     float64 // one more op in a kernel, however few elements it has
 
+	Processors int // tiles of a Tiled matmul that run at once
+
 	// Matmul chooses Library, Tiled, or Loop for a plain sum of products.
 	Matmul func(Product) Kind
+	// Exclusive, if set, reports whether a Tiled matmul is slowed by sharing the device.
+	Exclusive func(Product) bool
 	// LibraryEpilogue is whether a Library matmul can add a bias and apply a ReLU.
 	LibraryEpilogue bool
 	// Chunk says how many elements of each line of a reduction or scan to combine in a first

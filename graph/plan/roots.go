@@ -13,6 +13,8 @@ const (
 	loadCost    = 3
 	// tileSide is roughly how many results of a Tiled matmul share each operand element.
 	tileSide = 32
+	// prologueCost is how much more an op costs there than in a map, since few threads do it and the products wait for them.
+	prologueCost = 6
 )
 
 // use is a root's need for a node's element.
@@ -143,9 +145,11 @@ func (c *chooser) beginMatmul(r *root) {
 			c.need(m.Node, use{by: r}, nil)
 			continue
 		}
-		times := (([]int{p.N, p.M})[i] + tileSide - 1) / tileSide
+		times := 1 + ([]int{p.N, p.M}[i]-1)/tileSide*prologueCost
+		// However few the tiles are, each takes as long as if they filled the device.
+		count := max(float64(operand.Size())*float64(times), float64(c.limits.Processors*p.K*tileSide/2*prologueCost/2))
 		at := c.index.Unflatten(c.index.Var(Left+i, operand.Size()), operand.Shape)
-		c.need(operand, use{by: r, count: float64(operand.Size()) * float64(times), apart: true}, at)
+		c.need(operand, use{by: r, count: count, apart: true}, at)
 	}
 }
 
@@ -181,6 +185,8 @@ func (c *chooser) symbol(n *graph.Node, at index.Position, size int) *index.Expr
 	return c.index.Var(c.symbols[key], size)
 }
 
+func isApart(u use) bool { return u.apart }
+
 func alwaysRoot(n *graph.Node) bool {
 	class := n.Op.Class()
 	return n.Op == graph.Input || n.Op == graph.After || class == graph.Reduction || class == graph.Opaque
@@ -199,6 +205,8 @@ func (c *chooser) mustStore(n *graph.Node, uses []use) bool {
 		return true
 	case n.Op.Class() == graph.Leaf || n.Op == graph.Broadcast:
 		return false
+	case n.Op == graph.Cast && n.DType.Size() > n.In[0].DType.Size() && largest <= maxRootSize && !slices.ContainsFunc(uses, isApart):
+		return false // its operand is smaller, and as good
 	case len(n.In) == 1 && n.Op.Class() == graph.View:
 		return largest > 2*maxRootSize && n.In[0].Op.Class() == graph.View && n.In[0].Op != graph.Broadcast
 	}

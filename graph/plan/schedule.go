@@ -84,10 +84,25 @@ func (s *planner) takeWave(ready *groupHeap) (wave []*group) {
 			wave, ns = append(wave, g), ns+g.ns
 		}
 	}
+	// What nothing is waiting for should not get in the way of a matmul that something is.
+	if slices.ContainsFunc(wave, func(g *group) bool { return !g.isLast() && s.isExclusive(g) }) {
+		for _, g := range wave {
+			if g.isLast() && len(later) < lookAhead {
+				later = append(later, g)
+			}
+		}
+		wave = slices.DeleteFunc(wave, func(g *group) bool { return slices.Contains(later, g) })
+	}
 	for _, g := range later {
 		heap.Push(ready, g)
 	}
 	return wave
+}
+
+func (g *group) isLast() bool { return len(g.users)+len(g.unblocks) == 0 }
+
+func (s *planner) isExclusive(g *group) bool {
+	return g.Kind == Tiled && s.limits.Exclusive != nil && s.limits.Exclusive(ProductOf(g.Anchor))
 }
 
 // connect records what g reads, and estimates how long it takes.

@@ -7,7 +7,11 @@ import (
 	"github.com/weft/weft/kernels"
 )
 
-const vectorBytes = 16
+const (
+	vectorBytes = 16
+	// An array larger than this is unlikely to be in the cache.
+	uncachedBytes = 16 << 20
+)
 
 // access is a load or store of one element.
 type access struct {
@@ -61,6 +65,9 @@ func (e *emitter) load(loads []*kernels.Value, points []*point) {
 				return count == width || count > 1 && 2*count >= width && buffer.Size%width == 0
 			})
 			typeName, fetch := e.vectorType(v.DType, width), e.vectorAt(v.DType, width, fmt.Sprint("p", a.buffer), first.offset)
+			if e.shortRuns && width*v.DType.Size() == vectorBytes && buffer.Size*v.DType.Size() > uncachedBytes {
+				fetch = fmt.Sprintf(e.LoadWithNeighbours, fetch)
+			}
 			if a.condition != "" {
 				fetch = fmt.Sprintf("%s ? %s : %s{}", a.condition, fetch, typeName)
 			}

@@ -22,6 +22,7 @@ type Dialect struct {
 	AwaitEarlier string
 
 	Vector, Element       string // (type, length); (vector, position)
+	LoadWithNeighbours    string // (a 16-byte vector in memory): also brings what lies around it into the cache
 	Bitcast               string // (type, value)
 	ShuffleXor, ShuffleUp string // (value, distance)
 	ShuffleFrom           string // (value, thread)

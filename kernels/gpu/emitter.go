@@ -16,6 +16,8 @@ type emitter struct {
 	thread      *index.Expr
 	stagedBytes int
 	sharedBytes int
+	// shortRuns is whether a warp reads only short runs, whose neighbours other warps will soon want.
+	shortRuns bool
 	// scan prints a Scan value, whose operand is there.
 	scan func(v *kernels.Value, points []*point)
 }

@@ -52,7 +52,7 @@ func Print(l *plan.Launch, target Target, stagedBytes int) Kernel {
 			fmt.Fprintf(&source, "\n%s part%d%s", target.Function, number, definition)
 		}
 		block := fmt.Sprintf("%s - %d", target.Block, k.Blocks)
-		if l.Backward && knob("BACK", 1) == 1 {
+		if l.Backward {
 			block = fmt.Sprintf("%d - %s", k.Blocks+p.blocks-1, target.Block)
 		}
 		fmt.Fprintf(&calls, "  if (%s < %d) return part%d(%s", target.Block, k.Blocks+p.blocks, number, block)
@@ -67,7 +67,8 @@ func Print(l *plan.Launch, target Target, stagedBytes int) Kernel {
 		calls.WriteString(");\n")
 		k.Blocks, k.SharedBytes, names = k.Blocks+p.blocks, max(k.SharedBytes, p.sharedBytes), append(names, p.name)
 	}
-	if l.Groups[0].Kind == plan.Tiled && k.Blocks <= target.Processors && 2*k.Blocks > target.Processors && knob("ALONE", 1) == 1 {
+	const spareBlocks = 8 // of brief groups, which come and go on the processors that are left
+	if g := l.Groups[0]; g.Kind == plan.Tiled && target.exclusive(plan.ProductOf(g.Anchor)) && k.Blocks <= target.Processors+spareBlocks {
 		// Blocks are placed while the launch before is still running, so two could land on
 		// one idle processor and take twice as long. With over half its shared memory, they cannot.
 		k.SharedBytes = max(k.SharedBytes, target.SharedBytes/2+1024)

@@ -16,9 +16,9 @@ const (
 // Limits returns what the planner needs to know of a card. library is whether it has a matmul library.
 func (t Target) Limits(library bool) plan.Limits {
 	return plan.Limits{
-		LaunchNs: float64(knob("LAUNCH", launchNs)), BytesPerNs: float64(bytesPerNs * t.Processors), OpsPerNs: float64(opsPerNs * t.Processors), CodeNs: 2,
-		Matmul: func(p plan.Product) plan.Kind { return t.matmulKind(p, library) }, LibraryEpilogue: true,
-		Chunk: t.chunk, SortRun: sortRun, MulAdd: true, Pack: knob("PACK", 1) == 1,
+		LaunchNs: launchNs, BytesPerNs: float64(bytesPerNs * t.Processors), OpsPerNs: float64(opsPerNs * t.Processors), CodeNs: 2, Processors: t.Processors,
+		Matmul: func(p plan.Product) plan.Kind { return t.matmulKind(p, library) }, Exclusive: t.exclusive, LibraryEpilogue: true,
+		Chunk: t.chunk, SortRun: sortRun, MulAdd: true, Pack: true,
 	}
 }
 
@@ -39,13 +39,13 @@ func (t Target) matmulKind(p plan.Product, library bool) plan.Kind {
 func (t Target) chunk(lines, length int, contiguous bool) int {
 	perBlock, shortest, longest := 1, 2048, 16384
 	if !contiguous {
-		perBlock, shortest, longest = min(lines, 16), knob("SHORTEST", 64), knob("COLCHUNK", 256)
+		perBlock, shortest, longest = min(lines, 16), 64, 256
 	}
 	const bytes = 4
 	alone := float64(bytes*perBlock*length) / blockBytesPerNs
 	together := float64(bytes*lines) * float64(length) / float64(bytesPerNs*t.Processors)
 	// Lines that lie side by side have few lanes each, and a long job needs every thread that the card can hold.
-	starved := !contiguous && together > 16*launchNs && 8*lines < 4*t.busy() && length > longest && knob("STARVE", 1) == 1
+	starved := !contiguous && together > 16*launchNs && 4*lines < t.busy() && length > longest
 	if alone < 1.2*together+2*launchNs && length <= 1<<20 && !starved {
 		return length
 	}

@@ -69,7 +69,7 @@ func (m *rowMapping) alongRows(nest *kernels.Nest, target Target, all []stream, 
 func (m *rowMapping) acrossRows(nest *kernels.Nest, target Target, all []stream, work int) {
 	const fewestRowThreads = 8 // which fill a cache line, or at least a sector
 	if m.rowWidth == 1 {
-		m.rowWidth = vectorWidth(all, nest.Rows)
+		m.rowWidth = vectorWidth(all, contiguousRows(nest, all))
 		for m.rowWidth > 1 && (nest.Rows/m.rowWidth*min(nest.Cols, target.Warp) < target.busy() || m.rowWidth*work > maxUnrolled) {
 			m.rowWidth /= 2
 		}
@@ -85,9 +85,11 @@ func (m *rowMapping) acrossRows(nest *kernels.Nest, target Target, all []stream,
 	if slices.ContainsFunc(nest.Stores, func(s kernels.Store) bool { return s.PerCol && s.Value.Phase > 0 }) {
 		phases++
 	}
+	// A long job needs every thread that the card can hold. A short one gains more from exchanging less.
+	enough := min(8*target.busy(), max(2*target.busy(), nest.Rows*nest.Cols/64))
 	for m.lanes = 1; m.lanes < most; m.lanes *= 2 {
 		reloads := phases > 1 && m.steps(nest.Cols)*m.rowWidth*m.colWidth > maxHeld
-		if rowThreads*m.lanes >= knob("COLFILL", 8)*target.busy() && !reloads {
+		if rowThreads*m.lanes >= enough && !reloads {
 			break
 		}
 	}

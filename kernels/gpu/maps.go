@@ -62,24 +62,21 @@ func (e *emitter) tiles(all []stream, outer, inner int) (points []*point, blocks
 	}
 	across, down := axis{inner, min(most, vectorWidth(all, inner)), side, 1}, axis{outer, min(most, vectorWidth(all, outer)), side, 1}
 	across.repeats, down.repeats = max(1, most/2/across.width), max(1, most/2/down.width)
-	across.threads, across.repeats, down.repeats = knob("TX", side), across.repeats*knob("RX", 1), down.repeats*knob("RY", 1)
-	down.threads = Threads / across.threads
 	if threads := ceilPowerOfTwo(inner / across.width); threads < side {
 		across.threads, across.repeats, down.threads = threads, 1, Threads/threads
 	} else if threads := ceilPowerOfTwo(outer / down.width); threads < side {
 		down.threads, down.repeats, across.threads = threads, 1, Threads/threads
 	}
 	x, y := b.Mod(e.thread, across.threads), b.Div(e.thread, across.threads)
-	if wx := knob("WX", 4); across.threads >= wx && down.threads >= 32/wx {
-		// A warp covers 8 by 4, so that it takes whole sectors in both directions.
-		digits := b.Unflatten(e.thread, []int{down.threads / (32 / wx), across.threads / wx, 32 / wx, wx})
-		x, y = b.MulAdd(digits[1], wx, digits[3]), b.MulAdd(digits[0], 32/wx, digits[2])
+	if across.threads == side {
+		// A warp covers 4 by 8, so that it takes whole sectors in both directions.
+		digits := b.Unflatten(e.thread, []int{2, 4, 8, 4})
+		x, y = b.MulAdd(digits[1], 4, digits[3]), b.MulAdd(digits[0], 8, digits[2])
 	}
-	// Tiles go in bands, so that those in flight together make long runs in both directions.
-	grid, band := []int{e.Rows / (outer * inner), down.blocks(), across.blocks()}, index.GCD(knob("BAND", 16), down.blocks())
+	e.shortRuns = true
+	grid := []int{e.Rows / (outer * inner), down.blocks(), across.blocks()}
 	blocks = grid[0] * grid[1] * grid[2]
-	block := b.Unflatten(e.variable("block", blocks), []int{grid[0], grid[1] / band, grid[2], band})
-	block[1] = b.MulAdd(block[1], band, block[3])
+	block := b.Unflatten(e.variable("block", blocks), grid)
 	cols := e.along(across, block[2], x)
 	for _, row := range e.along(down, block[1], y) {
 		for _, col := range cols {

@@ -17,9 +17,9 @@ func (s *side) line(b *index.Builder, i int) *index.Expr {
 	return b.Shift(b.Mul(s.worker, quad), i/quad*threads*quad+i%quad)
 }
 
-// multiply adds the products of the first depth elements of a stage to the thread's sums.
-func (m *matmul) multiply(stage *index.Expr, depth int) {
-	for round := range ceilDiv(depth, m.step*m.splits) {
+// multiply adds the products of part of a stage's depth to the thread's sums.
+func (m *matmul) multiply(stage *index.Expr, from, to int) {
+	for round := from / (m.step * m.splits); round < ceilDiv(to, m.step*m.splits); round++ {
 		if first := m.b.Mul(m.b.Shift(m.split, round*m.splits), m.step); m.onUnits {
 			m.multiplyFragments(stage, first)
 		} else {

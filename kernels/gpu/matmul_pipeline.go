@@ -10,7 +10,7 @@ import (
 // await waits for earlier launches, and starts some of the loads that the results will need.
 func (m *matmul) await(r results) {
 	m.line("%s", m.AwaitEarlier)
-	room := knob("EPI", maxPrefetched/2)
+	room := maxPrefetched/2
 	m.emitter.prefetch(storedValues(m.Stores), r.points, func(*kernels.Value) bool {
 		room -= len(r.points)
 		return room >= 0
@@ -29,18 +29,18 @@ func (m *matmul) streamValues(chunks int, r results) {
 	m.count(chunks-1, func(round *index.Expr) {
 		next := m.pieces(m.b.Shift(round, 1))
 		m.prefetch(next, always)
-		m.multiply(zero, m.chunk)
+		m.multiply(zero, 0, m.chunk)
 		m.line("%s", m.Barrier)
 		m.share(next)
 	})
-	m.multiply(zero, m.Product.K-(chunks-1)*m.chunk)
+	m.multiply(zero, 0, m.Product.K-(chunks-1)*m.chunk)
 }
 
 // streamCopies copies chunks straight to a ring of stages in shared memory, well ahead of their use.
 func (m *matmul) streamCopies(chunks int, r results) {
 	b, room := m.b, m.SharedBytes/5
 	if m.blocks(m.Product) <= m.Processors {
-		room = m.SharedBytes * knob("ROOM", 30) / 100
+		room = m.SharedBytes * 45 / 100
 	}
 	stages := min(chunks, max(2, room/(m.elementBytes()*m.stageSize)))
 	ahead := stages - 1
@@ -80,7 +80,12 @@ func (m *matmul) streamCopies(chunks int, r results) {
 			})
 		}
 		m.line("%s", m.EndCopies)
-		m.multiply(stageOf(chunk), m.chunk)
+		// The last chunk may be mostly padding.
+		round := m.step * m.splits
+		inLast := ceilDiv(m.Product.K-(chunks-1)*m.chunk, round) * round
+		if m.multiply(stageOf(chunk), 0, inLast); inLast < m.chunk {
+			m.block(fmt.Sprintf("if (%s < %d)", m.index(chunk), chunks-1), func() { m.multiply(stageOf(chunk), inLast, m.chunk) })
+		}
 	})
 }
 

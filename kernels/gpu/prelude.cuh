@@ -18,13 +18,8 @@ template <class To, class From> INLINE To bitcast(From x) {
 // From sm_90 on, a kernel starts while the one before it is still running.
 INLINE void await_earlier() {
 #if __CUDA_ARCH__ >= 900
-#ifdef EARLY
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
   asm volatile("griddepcontrol.wait;" ::: "memory");
-#ifndef EARLY
   asm volatile("griddepcontrol.launch_dependents;");
-#endif
 #endif
 }
 
@@ -57,6 +52,16 @@ template <int Bytes> INLINE void copy_async(void* to, const void* from, bool rea
 INLINE void end_copies() {}
 template <int Left> INLINE void await_copies() {}
 #endif
+
+template <class V> INLINE V load_with_neighbours(const V* from) {
+#if __CUDA_ARCH__ >= 800
+  Vector<u32, 4> x;
+  asm volatile("ld.global.L2::256B.v4.u32 {%0, %1, %2, %3}, [%4];" : "=r"(x.at[0]), "=r"(x.at[1]), "=r"(x.at[2]), "=r"(x.at[3]) : "l"(from) : "memory");
+  return bitcast<V>(x);
+#else
+  return *from;
+#endif
+}
 
 INLINE float from_float16(u16 x) { float y; asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"(x)); return y; }
 INLINE u16 to_float16(float x) { u16 y; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(y) : "f"(x)); return y; }

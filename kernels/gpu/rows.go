@@ -28,6 +28,7 @@ func (e *emitter) rowProgram() (blocks int) {
 	rowThread := e.b.Div(e.thread, r.lanes)
 	if r.lane = e.b.Mod(e.thread, r.lanes); r.rowsFirst {
 		rowThread, r.lane = e.b.Mod(e.thread, rows.threads), e.b.Div(e.thread, rows.threads)
+		e.shortRuns = rows.threads < e.Warp && knob("COLHINT", 1) == 1
 	}
 	for _, row := range e.along(rows, e.variable("block", rows.blocks()), rowThread) {
 		r.rows = append(r.rows, e.point(nil, plan.Row, row.at, row.live))

@@ -1,6 +1,8 @@
 package gpu
 
 import (
+	"slices"
+
 	"github.com/weft/weft/graph/plan"
 	"github.com/weft/weft/internal/index"
 	"github.com/weft/weft/kernels"
@@ -90,6 +92,17 @@ func tinyAxis(nest *kernels.Nest, all []stream) int {
 		}
 	}
 	return 1
+}
+
+// contiguousRows returns a length such that each aligned run of that many rows is contiguous in the largest stream.
+func contiguousRows(nest *kernels.Nest, all []stream) int {
+	length := nest.Rows
+	for _, t := range slices.MaxFunc(all, func(a, b stream) int { return a.Size - b.Size }).offset.Terms {
+		if a := t.Atom; a.Kind != index.Variable && a.Of.Uses(plan.Row) {
+			length = index.GCD(length, a.By)
+		}
+	}
+	return length
 }
 
 // transposition looks for a large stream that is contiguous not along a map's

@@ -41,7 +41,7 @@ func chooseTiling(p plan.Product, target Target) tiling {
 	// In a shallow product, what follows it weighs more, and several blocks on a processor overlap the two.
 	largest := 64
 	if p.K <= 256 && p.Batch*ceilDiv(p.M, 32)*ceilDiv(p.N, 32) <= 4*target.Processors {
-		largest = knob("SHALLOW", 32)
+		largest = 32
 	}
 	canGrow := func(side int) bool { return t.tile[side] < min(largest, [2]int{p.M, p.N}[side]) }
 	for side := 1; t.blocks(p) > target.Processors && (canGrow(0) || canGrow(1)); side = 1 - side {
@@ -52,14 +52,24 @@ func chooseTiling(p plan.Product, target Target) tiling {
 	workers := Threads
 	if t.onUnits {
 		t.own, t.step, workers = [2]int{min(t.tile[0], 2*fragment), min(t.tile[1], 2*fragment)}, fragment, Threads/target.Warp
-	} else if t.tile[0]*t.tile[1] >= knob("OWN8", 2048) {
+	} else if t.tile[0]*t.tile[1] >= 2048 {
 		t.own[0] *= 2
 	}
 	t.splits = workers / (t.tile[0] / t.own[0] * t.tile[1] / t.own[1])
 	round := t.step * t.splits
-	deepest := max(1, knob("CHUNK", 16384)/t.elementBytes()/(t.tile[0]+t.tile[1])/round) * round
+	room := 16 << 10 // for a chunk; a block with a processor to itself can take more
+	if t.blocks(p) <= target.Processors {
+		room = 24 << 10
+	}
+	deepest := max(1, room/t.elementBytes()/(t.tile[0]+t.tile[1])/round) * round
 	t.chunk = ceilDiv(ceilDiv(p.K, ceilDiv(p.K, deepest)), round) * round
 	return t
+}
+
+// exclusive reports whether a generated matmul has one block for nearly each processor.
+func (t Target) exclusive(p plan.Product) bool {
+	blocks := chooseTiling(p, t).blocks(p)
+	return blocks <= t.Processors && 2*blocks > t.Processors
 }
 
 // generatedNs estimates a generated matmul's time from what its busiest processor loads and multiplies.
@@ -78,7 +88,7 @@ func (t Target) generatedNs(p plan.Product) float64 {
 func (t Target) libraryNs(p plan.Product) float64 {
 	fixed, multipliedPerNs := 7000.0, 180.0
 	if p.DType.IsHalf() || p.TF32 {
-		fixed, multipliedPerNs = float64(knob("LIBHALF", 4000)), 2500
+		fixed, multipliedPerNs = 4000, 2500
 	}
 	perProcessor := func(total float64) float64 { return total / float64(t.Processors) }
 	bytes := float64(p.Batch) * float64(p.M+p.N) * float64(p.K*p.DType.Size())
