@@ -4,6 +4,7 @@ import (
 	"flag"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 
@@ -98,14 +99,53 @@ func TestThreadsAndCallersDoNotChangeTheBits(t *testing.T) {
 	}
 }
 
+func input(number int, d graph.DType, shape ...int) *graph.Node {
+	return graph.Make(graph.Spec{Op: graph.Input, DType: d, Shape: shape, Attr: []int{number}})
+}
+
+// program takes all its nodes in order, and returns the last.
+func program(inputs int, nodes ...*graph.Node) *graph.Program {
+	for i, n := range nodes {
+		n.Index = int32(i)
+	}
+	return &graph.Program{Nodes: nodes, Outputs: nodes[len(nodes)-1:], Inputs: inputs}
+}
+
+func TestOneFlagChoosesWhetherToUpdate(t *testing.T) {
+	const size = 5000
+	x, flag := input(0, graph.Uint8, size), input(1, graph.Bool, 1)
+	everywhere, doubled := flag.Broadcast(x.Shape), graph.Map(graph.Add, x, x)
+	p := program(2, x, flag, everywhere, doubled, graph.Map(graph.Where, everywhere, doubled, x))
+	p.Overwrites = map[int]int{0: 0}
+	e := load(t, p)
+	for _, set := range []byte{1, 0, 1} {
+		got, err := launch(e, p, randomgraph.Arguments{Inputs: [][]byte{slices.Repeat([]byte{3}, size), {set}}})
+		require.NoError(t, err)
+		assert.Equal(t, slices.Repeat([]byte{3 << set}, size), got[0])
+	}
+}
+
+func TestRadixSort(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, mask := range []uint64{0, 0xff00, 0xffff_ffff, 0x7 << 32, 0xff_ffff << 40, 1<<64 - 1} {
+		for _, positions := range []uint64{0, 1} {
+			row := make([]uint64, 1+random.IntN(1000))
+			for i := range row {
+				row[i] = random.Uint64()&mask | positions*uint64(i)
+			}
+			want := slices.Sorted(slices.Values(row))
+			sortRow(row, make([]uint64, len(row)))
+			assert.Equal(t, want, row)
+		}
+	}
+}
+
 func TestLongSumsStayAccurate(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, c := range []struct{ before, length, after int }{{1, 1 << 21, 1}, {16, 1 << 17, 1}, {1, 1 << 16, 32}, {16, 1 << 14, 8}} {
-		x := graph.Make(graph.Spec{Op: graph.Input, DType: graph.Float32, Shape: graph.Shape{c.before, c.length, c.after}, Attr: []int{0}})
-		x.Index = 0
+		x := input(0, graph.Float32, c.before, c.length, c.after)
 		sum := x.Reduce(graph.ReduceSum, 1)
-		sum.Index = 1
-		p := &graph.Program{Nodes: []*graph.Node{x, sum}, Outputs: []*graph.Node{sum}, Inputs: 1}
+		p := program(1, x, sum)
 
 		data, want := make([]byte, x.Bytes()), make([]float64, sum.Size())
 		for i := range x.Size() {
