@@ -20,7 +20,10 @@ func (s *planner) schedule() (waves [][]*group) {
 		s.connect(g)
 	}
 	for _, g := range s.groups {
-		g.hurry()
+		// What only turns stored arrays into outputs goes as soon as it can, while they are in the cache, and so frees them.
+		if g.Kind == Loop && len(g.needs) > 0 && len(g.users) == 0 {
+			g.order -= len(s.Nodes)
+		}
 	}
 	overwritten := s.overwrittenInputs()
 	for _, g := range slices.Clone(s.groups) {
@@ -40,7 +43,8 @@ func (s *planner) schedule() (waves [][]*group) {
 		}
 	}
 	arrive := func(g *group) {
-		if offer(g); g.unmet == 0 && g.held > 0 {
+		// A group that nothing waits for cannot be part of a cycle.
+		if offer(g); g.unmet == 0 && g.held > 0 && !g.isLast() {
 			heap.Push(&blocked, g)
 		}
 	}
@@ -126,14 +130,6 @@ func (s *planner) connect(g *group) {
 	g.ns = max(bytes/s.limits.BytesPerNs, ops/s.limits.OpsPerNs)
 }
 
-// hurry moves a group that stores nothing but outputs up behind the last one it needs,
-// whose result is then still in the cache and soon dead.
-func (g *group) hurry() {
-	if g.Kind == Loop && len(g.needs) > 0 && len(g.users) == 0 {
-		g.order = slices.MaxFunc(g.needs, func(a, b *group) int { return a.order - b.order }).order
-	}
-}
-
 // overwrittenInputs maps each output to the input it replaces, if that is read.
 func (s *planner) overwrittenInputs() map[*root]*root {
 	inputs, overwritten := make([]*root, s.Inputs), map[*root]*root{}
@@ -180,7 +176,6 @@ func (s *planner) deferWrite(r, old *root) {
 	g := s.newGroup(copied)
 	s.connect(g)
 	g.waitFor(old.readers)
-	g.order = len(s.Nodes) // so that it is never the one chosen to break a cycle
 }
 
 // unblock lets g run although inputs that it would overwrite have readers to come.

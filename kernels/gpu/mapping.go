@@ -57,7 +57,10 @@ func (m *rowMapping) alongRows(nest *kernels.Nest, target Target, all []stream, 
 	for m.lanes = min(Threads, ceilPowerOfTwo(nest.Cols/m.colWidth)); m.lanes > 1; m.lanes /= 2 {
 		enough, held := 8*target.busy(), maxHeld/2
 		if m.lanes > target.Warp {
-			enough, held = target.busy(), maxHeld
+			enough = target.busy()
+		}
+		if m.lanes > target.Warp && work < heavy {
+			held = maxHeld
 		}
 		if rowThreads*m.lanes/2 < enough || ceilDiv(nest.Cols, m.lanes/2)*m.rowWidth > min(held, maxUnrolled/work) || m.lanes*m.colWidth <= 16 {
 			break

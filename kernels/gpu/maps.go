@@ -8,6 +8,8 @@ import (
 const (
 	// maxUnrolled bounds the weight of the code that one loop body holds.
 	maxUnrolled = 1600
+	// heavy is the weight from which arithmetic and registers count for more than memory.
+	heavy = 24
 	// maxPrefetched bounds the elements that a thread loads early and holds in registers.
 	maxPrefetched = 48
 )
@@ -34,7 +36,6 @@ func (t Target) busy() int { return t.Processors * Threads }
 
 // runs gives each thread a vector of rows or, where their number allows none, several that are a block apart.
 func (e *emitter) runs(all []stream) (points []*point, blocks int) {
-	const heavy = 24
 	width, work := vectorWidth(all, e.Rows), weight(e.Nest)
 	for width > 1 && (e.Rows/width < e.busy() || width*work > maxUnrolled) {
 		width /= 2
