@@ -141,11 +141,11 @@ func SearchSorted(sorted, values *Node, axis int, before func(element, value *No
 // ArgSort32 returns the order that sorts the last axis of keys, which are
 // integers in [0, 2³²). Equal keys stay in order.
 func ArgSort32(keys *Node) *Node {
-	return Make(Spec{Op: Sort}, SortKeys(keys)).Cast(Uint32).Cast(Int64)
+	_, order := SplitSorted(Make(Spec{Op: Sort, Attr: []int{0, min(32, 8*keys.DType.Size())}}, keys.Cast(Uint32)))
+	return order
 }
 
-// SortKeys returns uint64s with keys in the high half, and positions along the last axis in the low half.
-func SortKeys(keys *Node) *Node {
-	wide := keys.Cast(Uint64)
-	return Map(Or, Map(Shl, wide, wide.Like(32)), Positions(keys.Shape, len(keys.Shape)-1).Cast(Uint64))
+// SplitSorted returns the keys and the positions that a Sort holds, as int64s.
+func SplitSorted(n *Node) (keys, order *Node) {
+	return Map(Shr, n, n.Like(32)).Cast(Int64), n.Cast(Uint32).Cast(Int64)
 }

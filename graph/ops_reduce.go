@@ -25,11 +25,12 @@ func init() {
 		Scatter: {name: "scatter", rule: scatterRule, grad: scatterGrad},
 		Segment: {name: "segment", rule: func(n *Node) error {
 			x, axis := n.In[0], n.Attr[0]
-			n.DType, n.Shape = x.DType, x.Shape.With(axis, n.In[1].Shape[axis]-1)
+			n.DType, n.Shape = x.DType, x.Shape.With(axis, n.In[1].Shape[axis])
 			return indicesRule(n)
 		}},
 		Scan:   {name: "scan", rule: same(1, numbers), grad: scanGrad},
-		Sort:   {name: "sort", rule: same(1, typeSet{"uint64", func(d DType) bool { return d == Uint64 }})},
+		Sort:   {name: "sort", rule: sortRule},
+		Tally:  {name: "tally", rule: validType},
 		MatMul: {name: "matmul", rule: matMulRule, grad: matMulGrad},
 		Custom: {name: "custom", rule: validType},
 	})
@@ -150,6 +151,16 @@ func scatterRule(n *Node) error {
 }
 
 func scatterGrad(g, y *Node, in []*Node, _ int) *Node { return g.Gather(y.Attr[0], in[1]) }
+
+// sortRule also admits a plan's radix passes, which take an earlier pass's uint64s and a Tally or its Scan.
+func sortRule(n *Node) error {
+	keys := n.In[0]
+	if keys.DType != Uint32 && len(n.In) == 1 {
+		return fmt.Errorf("needs uint32 keys, not %v", keys.DType)
+	}
+	n.DType, n.Shape = Uint64, keys.Shape
+	return nil
+}
 
 func matMulRule(n *Node) error {
 	a, b := n.In[0], n.In[1]

@@ -47,11 +47,7 @@ func (l *lowering) member(n *graph.Node, at index.Position) *Value {
 	case n.Op == graph.Scan:
 		return l.combine(Scan, n, l.value(n.In[0], plan.OperandPosition(b, n)))
 	case n.Op == graph.Segment:
-		startAt, endAt := plan.SegmentBounds(b, n, at)
-		start := l.value(n.In[1], startAt)
-		l.Count = l.compute(graph.Sub, graph.Int64, l.value(n.In[1], endAt), start)
-		at[n.Attr[0]] = l.index(l.compute(graph.Add, graph.Int64, start, l.position(b.Var(plan.Col, l.Cols))), l.Cols)
-		return l.combine(Reduce, n, l.value(n.In[0], at))
+		return l.combine(Reduce, n, l.segment(n, at))
 	case n.Op == graph.MatMul:
 		l.Product = plan.ProductOf(n)
 		for i, operand := range n.In {
@@ -60,6 +56,38 @@ func (l *lowering) member(n *graph.Node, at index.Position) *Value {
 		return l.cast(l.add(Value{Kind: Product, DType: graph.Widened(n.DType), PerRow: true}), n.DType)
 	}
 	return l.expand(n, at)
+}
+
+// segment sets Count, and returns the term that a Segment takes at the current column.
+func (l *lowering) segment(n *graph.Node, at index.Position) *Value {
+	integer := func(op graph.Op, a, b *Value) *Value { return l.compute(op, graph.Int64, a, b) }
+	constant := func(v int) *Value { return l.constant(graph.Int64, graph.Bits(v)) }
+	element := func(x *graph.Node, position *Value) *Value {
+		at, axis := slices.Clone(at), n.Attr[0]
+		at[axis] = l.index(position, x.Shape[axis])
+		return l.value(x, at)
+	}
+	bounds := plan.SegmentBounds(l.Index, n, at)
+	start, end := l.value(n.In[1], bounds), l.value(n.In[2], bounds)
+	position := integer(graph.Add, start, l.position(l.Index.Var(plan.Col, l.Cols)))
+	l.Count, l.Alike = integer(graph.Sub, end, start), 1
+	for axis := len(at) - 1; axis > n.Attr[0] && n.In[1].Shape[axis] == 1; axis-- {
+		l.Alike *= n.Shape[axis]
+	}
+	totals, shift := plan.SegmentChunk(n)
+	if totals == nil {
+		return element(n.In[0], position)
+	}
+	// The columns step over the whole chunks and then, past the end, take their totals.
+	below := func(a, b, then, otherwise *Value) *Value {
+		return l.compute(graph.Where, then.DType, l.compute(graph.Less, graph.Bool, a, b), then, otherwise)
+	}
+	first := integer(graph.Shr, integer(graph.Add, start, constant(1<<shift-1)), constant(shift))
+	chunks := integer(graph.Max, integer(graph.Sub, integer(graph.Shr, end, constant(shift)), first), constant(0))
+	skipped := integer(graph.Shl, chunks, constant(shift))
+	position = below(position, integer(graph.Shl, first, constant(shift)), position, integer(graph.Add, position, skipped))
+	l.Count = integer(graph.Add, integer(graph.Sub, l.Count, skipped), chunks)
+	return below(position, end, element(n.In[0], position), element(totals, integer(graph.Add, first, integer(graph.Sub, position, end))))
 }
 
 func (l *lowering) combine(kind Kind, n *graph.Node, x *Value) *Value {

@@ -21,6 +21,8 @@ type Nest struct {
 
 	// Count, if it is set, is how many columns this row has: an int64 of at most Cols.
 	Count *Value
+	// Alike is a number of rows such that each aligned run of that many has one Count.
+	Alike int
 	// Operands, in a Tiled group, are the matmul's elements at the offsets plan.Left and plan.Right.
 	// They are never 16-bit floats. Rows are then the elements of the result.
 	Operands [2]*Value

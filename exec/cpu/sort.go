@@ -1,7 +1,6 @@
 package cpu
 
 import (
-	"cmp"
 	"slices"
 	"sync"
 
@@ -17,13 +16,15 @@ func sorter(g *plan.Group) kernel {
 	size, length := g.Anchor.Size(), g.Anchor.Shape[len(g.Anchor.Shape)-1]
 	from, to := g.Reads[0].Place, g.Writes[0].Place
 	return func(b *exec.Bindings) {
-		src, dst := vector.As[uint64](tile.Memory(b, from)), vector.As[uint64](tile.Memory(b, to))
+		src, dst := vector.As[uint32](tile.Memory(b, from)), vector.As[uint64](tile.Memory(b, to))
 		parallel.For(size/length, nsPerElement*float64(size), func(first, end int) {
-			rows := dst[first*length : end*length]
-			copy(rows, src[first*length:])
 			spare := spares.Get().(*[]byte)
 			*spare = vector.Grown(*spare, 8*length)
-			for row := range slices.Chunk(rows, length) {
+			for start := first * length; start < end*length; start += length {
+				row := dst[start : start+length]
+				for i, key := range src[start : start+length] {
+					row[i] = uint64(key)<<32 | uint64(i)
+				}
 				sortRow(row, vector.As[uint64](*spare)[:length])
 			}
 			spares.Put(spare)
@@ -33,7 +34,7 @@ func sorter(g *plan.Group) kernel {
 
 var spares = sync.Pool{New: func() any { return new([]byte) }}
 
-// sortRow is a radix sort, a byte at a time from the lowest.
+// sortRow is a radix sort, a byte at a time. The low halves are in order already.
 func sortRow(row, spare []uint64) {
 	const leastRadix = 96
 	if len(row) < leastRadix {
@@ -44,12 +45,8 @@ func sortRow(row, spare []uint64) {
 	for _, key := range row {
 		varying |= key ^ row[0]
 	}
-	// The low halves are usually positions, which break ties and are in order already.
-	if slices.IsSortedFunc(row, func(a, b uint64) int { return cmp.Compare(uint32(a), uint32(b)) }) {
-		varying &^= 1<<32 - 1
-	}
 	from, to := row, spare
-	for shift := 0; shift < 64; shift += 8 {
+	for shift := 32; shift < 64; shift += 8 {
 		if byte(varying>>shift) != 0 {
 			distribute(to, from, shift)
 			from, to = to, from

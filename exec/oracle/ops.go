@@ -144,8 +144,11 @@ func opaque(n *graph.Node, out array, in []array) {
 	case graph.Scan:
 		scan(n, out, in[0])
 	case graph.Sort:
-		copy(out, in[0])
-		for row := range slices.Chunk(out, n.Shape[len(n.Shape)-1]) {
+		length := n.Shape[len(n.Shape)-1]
+		for i, key := range in[0] {
+			out[i] = key<<32 | graph.Bits(i%length)
+		}
+		for row := range slices.Chunk(out, length) {
 			slices.Sort(row)
 		}
 	case graph.MatMul:

@@ -28,7 +28,7 @@ func decompose(p *graph.Program, limits Limits) *graph.Program {
 		case n.Op == graph.Scan:
 			return d.scan(n.In[0], n.Combiner(), n.Attr[0])
 		case n.Op == graph.Sort:
-			return d.sort(n.In[0])
+			return d.sort(n.In[0], n.Attr[1])
 		case n.Op == graph.Concat:
 			return concatInStages(n.In, n.Attr[0])
 		}

@@ -30,7 +30,7 @@ const (
 	Tiled
 	// Library is a matmul that the device's library does, on Operands.
 	Library
-	// Single is a Sort or Custom node, whose operands are stored.
+	// Single is a Sort, Tally or Custom node, whose operands are stored.
 	Single
 )
 
@@ -39,7 +39,7 @@ const (
 type Group struct {
 	Kind  Kind
 	Space Space
-	// Anchor is the member that is a matmul, Scan, Segment, Sort or Custom, if any.
+	// Anchor is the member that is a matmul, Scan, Segment, Sort, Tally or Custom, if any.
 	Anchor *graph.Node
 	// Members are computed once for each row, or once for each element if they
 	// have more elements than Space has rows. Operands come first.
@@ -117,8 +117,9 @@ type Limits struct {
 	// Chunk says how many elements of each line of a reduction or scan to combine in a first
 	// pass, or length for a single pass. contiguous is whether lines run along the last axis.
 	Chunk func(lines, length int, contiguous bool) int
-	// SortRun is the longest run that one Sort can order, or 0 for any. Further Sorts each merge pairs of runs.
-	SortRun int
+	// SortTile says how many keys of each row to order together in each radix pass, or length for a
+	// single Sort. It is nil for a device that takes rows, and segments, of any length in its stride.
+	SortTile func(rows, length int) int
 	// MulAdd is whether multiply-adds should be fused.
 	MulAdd bool
 	// Pack is whether small independent groups should share a launch.

@@ -114,14 +114,10 @@ func (c *chooser) begin(r *root) {
 		whole.count = float64(n.In[0].Size())
 		c.need(n.In[0], whole, OperandPosition(b, n))
 	case n.Op == graph.Segment:
-		at, axis := own(), n.Attr[0]
-		r.space.Cols, whole.apart = n.In[0].Shape[axis], true
-		c.need(n.In[1], whole, nil)
-		at[axis], whole.count = c.symbol(n, nil, r.space.Cols), float64(n.In[0].Size())
-		c.need(n.In[0], whole, at)
+		c.beginSegment(r, own())
 	case n.Op == graph.MatMul:
 		c.beginMatmul(r)
-	case n.Op == graph.Sort || n.Op == graph.Custom:
+	case n.Op == graph.Sort || n.Op == graph.Tally || n.Op == graph.Custom:
 		r.kind = Single
 		for _, operand := range n.In {
 			c.need(unreshaped(operand), whole, nil)
@@ -130,6 +126,22 @@ func (c *chooser) begin(r *root) {
 		whole.at = own()
 		c.expand(n, whole)
 	}
+}
+
+func (c *chooser) beginSegment(r *root, at index.Position) {
+	n, axis := r.node, r.node.Attr[0]
+	r.space.Cols = n.In[0].Shape[axis]
+	for _, bound := range n.In[1:3] {
+		c.need(bound, use{by: r, count: float64(bound.Size()), apart: true}, SegmentBounds(c.index, n, at))
+	}
+	elements := use{by: r, count: float64(n.In[0].Size()), apart: true}
+	if totals, _ := SegmentChunk(n); totals != nil {
+		c.need(totals, use{by: r}, nil)
+	} else if len(n.Attr) > 2 {
+		elements.count = 0 // the Segment that takes these totals skips the same elements
+	}
+	at[axis] = c.symbol(n, nil, r.space.Cols)
+	c.need(n.In[0], elements, at)
 }
 
 func (c *chooser) beginMatmul(r *root) {

@@ -120,7 +120,7 @@ func (s *planner) connect(g *group) {
 				continue
 			}
 			from.readers, g.sources = append(from.readers, g), append(g.sources, from)
-			bytes += float64(from.node.Bytes())
+			bytes += min(float64(from.node.Bytes()), 8*r.ops) // a gather may touch little of it
 			if p := from.current(); p != nil {
 				g.needs, p.users = append(g.needs, p), append(p.users, g)
 				g.unmet++

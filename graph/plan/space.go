@@ -86,15 +86,13 @@ func OperandPosition(b *index.Builder, n *graph.Node) index.Position {
 	return at
 }
 
-// SegmentBounds returns the two positions in a Segment's second operand between which its element at lies.
-func SegmentBounds(b *index.Builder, n *graph.Node, at index.Position) (start, end index.Position) {
-	start = slices.Clone(at)
+// SegmentBounds returns the position, in a Segment's starts and ends, of those for its element at.
+func SegmentBounds(b *index.Builder, n *graph.Node, at index.Position) index.Position {
+	at = slices.Clone(at)
 	for axis, length := range n.In[1].Shape {
 		if length == 1 {
-			start[axis] = b.Const(0)
+			at[axis] = b.Const(0)
 		}
 	}
-	end = slices.Clone(start)
-	end[n.Attr[0]] = b.Shift(start[n.Attr[0]], 1)
-	return start, end
+	return at
 }

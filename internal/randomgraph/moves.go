@@ -282,12 +282,12 @@ func (g *generator) scan(x *graph.Node) *graph.Node {
 func (g *generator) sort(x *graph.Node) *graph.Node {
 	x, _ = g.withAxis(x)
 	if x.DType.IsFloat() && g.chance(0.7) {
-		x = g.input(graph.Uint64, x.Shape)
+		x = g.input(graph.Uint32, x.Shape)
 	}
 	if g.chance(0.3) {
-		return graph.ArgSort32(x.Cast(graph.Uint32))
+		return graph.ArgSort32(x.Cast(oneOf(g, graph.Uint8, graph.Uint16, graph.Uint32)))
 	}
-	return graph.Make(graph.Spec{Op: graph.Sort}, x.Cast(graph.Uint64))
+	return graph.Make(graph.Spec{Op: graph.Sort, Attr: []int{0, 32}}, x.Cast(graph.Uint32))
 }
 
 // repeat makes a node again, as a common subexpression.

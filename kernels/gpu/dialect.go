@@ -27,6 +27,11 @@ type Dialect struct {
 	ShuffleXor, ShuffleUp string // (value, distance)
 	ShuffleFrom           string // (value, thread)
 
+	// Agreeing (u32) gives a bit for each thread of the warp whose operand, like this one's, is or is not zero.
+	Agreeing, CountBits string
+	WarpBarrier         string
+	Increment           string // (address of a u32 in shared memory), atomically
+
 	// CopyAsync (bytes, shared address, global address, whether to copy or else to zero) starts
 	// a copy. EndCopies closes a batch of them, and AwaitCopies (n) waits until at most n batches are left.
 	CopyAsync, EndCopies, AwaitCopies string

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weft/weft/graph"
 	"github.com/weft/weft/graph/plan"
 	"github.com/weft/weft/kernels"
 )
@@ -37,7 +36,7 @@ type part struct {
 	sharedBytes int
 }
 
-// Print returns the kernel for a launch of Loop and Tiled groups, or of one Sort.
+// Print returns the kernel for a launch of Loop and Tiled groups, or of one Sort or Tally.
 // Inputs larger than stagedBytes must not be written by any earlier launch.
 func Print(l *plan.Launch, target Target, stagedBytes int) Kernel {
 	var k Kernel
@@ -81,7 +80,7 @@ func Print(l *plan.Launch, target Target, stagedBytes int) Kernel {
 }
 
 func printGroup(g *plan.Group, target Target, stagedBytes int) part {
-	if g.Kind == plan.Single && g.Anchor.Op == graph.Sort {
+	if g.Kind == plan.Single {
 		return printSort(g, target)
 	}
 	e := newEmitter(kernels.Lower(g), target, stagedBytes)

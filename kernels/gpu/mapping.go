@@ -17,6 +17,7 @@ type rowMapping struct {
 	lanes              int  // threads for each row
 	rowsFirst          bool // whether neighbouring threads take neighbouring rows, or else lanes
 	hold               bool
+	repeats            int // of rowWidth, within a run of rows that have one Count
 	unroll             int // steps in each round of a loop over the columns
 }
 
@@ -100,23 +101,14 @@ func (m *rowMapping) acrossRows(nest *kernels.Nest, target Target, all []stream,
 
 // segments suits rows whose lengths are known only at run time, and may be very uneven.
 func (m *rowMapping) segments(nest *kernels.Nest, target Target) {
-	m.lanes = 1
-	for m.lanes < target.Warp && nest.Rows*m.lanes < 4*target.busy() {
+	m.rowsFirst, m.rowWidth, m.lanes, m.unroll = nest.Alike > 1, index.GCD(4, nest.Alike), 1, 4
+	for m.lanes < Threads && nest.Rows*m.lanes < 4*target.busy() && (m.lanes < target.Warp || nest.Rows*m.lanes < nest.Cols) {
 		m.lanes *= 2
 	}
-	// Neighbouring rows have the same length unless Count differs between them.
-	counted := streams(&kernels.Nest{Cols: 1, Buffers: nest.Buffers}, nest.Needed([]*kernels.Value{nest.Count}, func(*kernels.Value) bool { return false }), nil)
-	if m.rowsFirst = spread(nest, counted, plan.Row, scaled(plan.Row, 1)) == 0; m.rowsFirst && nest.Rows%4 == 0 &&
-		!slices.ContainsFunc(counted, func(s stream) bool { return !sameWithin(s.offset, 4) }) {
-		m.rowWidth = 4
+	// With threads to spare, each takes several rows, which share the chain of loads that finds their terms.
+	each := m.rowWidth
+	if m.lanes == 1 && m.rowsFirst {
+		each, m.unroll = max(each, min(8, nest.Alike/target.Warp*2)), 1
 	}
-}
-
-// sameWithin reports whether e is the same for each aligned run of that many rows.
-func sameWithin(e *index.Expr, rows int) bool {
-	return !slices.ContainsFunc(e.Terms, func(t index.Term) bool {
-		a := t.Atom
-		return a.Kind == index.Variable || !sameWithin(a.Of, rows) &&
-			(a.Kind == index.Remainder || a.By%rows != 0 || a.Of.Offset != 0 || len(a.Of.Terms) != 1 || a.Of.Terms[0].Scale != 1 || a.Of.Terms[0].Atom.Kind != index.Variable)
-	})
+	m.repeats = each / m.rowWidth
 }

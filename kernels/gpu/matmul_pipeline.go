@@ -10,7 +10,7 @@ import (
 // await waits for earlier launches, and starts some of the loads that the results will need.
 func (m *matmul) await(r results) {
 	m.line("%s", m.AwaitEarlier)
-	room := maxPrefetched/2
+	room := maxPrefetched / 2
 	m.emitter.prefetch(storedValues(m.Stores), r.points, func(*kernels.Value) bool {
 		room -= len(r.points)
 		return room >= 0

@@ -63,6 +63,12 @@ template <class V> INLINE V load_with_neighbours(const V* from) {
 #endif
 }
 
+INLINE u32 agreeing(u32 x) {
+  u32 lanes;
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, 0xffffffff; @!p not.b32 %0, %0; }" : "=r"(lanes) : "r"(x));
+  return lanes;
+}
+
 INLINE float from_float16(u16 x) { float y; asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"(x)); return y; }
 INLINE u16 to_float16(float x) { u16 y; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(y) : "f"(x)); return y; }
 INLINE float from_bfloat16(u16 x) { return __uint_as_float((u32)x << 16); }

@@ -24,14 +24,22 @@ type rowProgram struct {
 
 func (e *emitter) rowProgram() (blocks int) {
 	r := &rowProgram{emitter: e, rowMapping: chooseRowMapping(e.Nest, e.Target)}
-	rows := axis{e.Rows, r.rowWidth, Threads / r.lanes, 1}
+	rows, run := axis{e.Rows, r.rowWidth, Threads / r.lanes, 1}, axis{1, 1, 1, 1}
+	if e.Count != nil {
+		// A thread's rows must have one Count, so threads are shared out among runs of such rows.
+		run = axis{e.Alike, r.rowWidth, ceilDiv(e.Alike/r.rowWidth, r.repeats), r.repeats}
+		rows.length, rows.width = e.Rows/run.length*run.threads, 1
+	}
 	rowThread := e.b.Div(e.thread, r.lanes)
 	if r.lane = e.b.Mod(e.thread, r.lanes); r.rowsFirst {
 		rowThread, r.lane = e.b.Mod(e.thread, rows.threads), e.b.Div(e.thread, rows.threads)
 		e.shortRuns = rows.threads < e.Warp && knob("COLHINT", 1) == 1
 	}
 	for _, row := range e.along(rows, e.variable("block", rows.blocks()), rowThread) {
-		r.rows = append(r.rows, e.point(nil, plan.Row, row.at, row.live))
+		for _, within := range e.along(run, e.b.Const(0), e.b.Mod(row.at, run.threads)) {
+			at := e.b.MulAdd(e.b.Div(row.at, run.threads), run.length, within.at)
+			r.rows = append(r.rows, e.point(nil, plan.Row, at, both(row.live, within.live)))
+		}
 	}
 	if r.hold {
 		r.held = r.elements(e.along(r.columns(r.steps(e.Cols)), e.b.Const(0), r.lane))
@@ -154,7 +162,7 @@ func (r *rowProgram) overColumns(body func([]*point)) {
 		body(r.held)
 	case r.Count != nil:
 		name, typeName := r.fresh(), indexType(r.Cols+Threads)
-		r.line("#pragma unroll 4")
+		r.line("#pragma unroll %d", r.unroll)
 		header := fmt.Sprintf("for (%s %s = %s; %[2]s < (%[1]s)%[4]s; %[2]s += %[5]d)", typeName, name, r.index(r.lane), r.rows[0].name(r.Count), r.lanes)
 		r.block(header, func() { body(r.elements([]coordinate{{at: r.variable(name, r.Cols)}})) })
 	default:

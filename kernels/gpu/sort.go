@@ -1,79 +1,89 @@
 package gpu
 
 import (
+	_ "embed" // the kernels
 	"fmt"
 	"strings"
 	"text/template"
 
+	"github.com/weft/weft/graph"
 	"github.com/weft/weft/graph/plan"
+	"github.com/weft/weft/internal/index"
 )
 
-// sortRun is the most keys that one block sorts in shared memory.
-const sortRun = 2048
+const (
+	// mostKeys is how many keys a thread of a radix sort can hold.
+	mostKeys = 16
+	// Comparing every pair of keys beats radix passes in rows this short,
+	// and when each processor has so few pairs that it beats their latency.
+	shortRow = 160
+	fewPairs = 1 << 17
+)
 
-// bitonic sorts each run of each row. Runs are padded to a power of two, and short ones share a block.
-var bitonic = template.Must(template.New("").Parse(`  u64* keys = (u64*)shared;
-  {{.AwaitEarlier}}
-  for (int pass = 0; pass < 2; pass++) {
-    for (int i = {{.Thread}}; i < {{.PerBlock}}; i += {{.Threads}}) {
-      const i64 run = (i64)block * {{.PerBlock}} / {{.Padded}} + i / {{.Padded}};
-      const i64 row = run / {{.Runs}}, col = run % {{.Runs}} * {{.After}} + i % {{.Padded}};
-      const bool real = row < {{.Rows}} && col < {{.Length}} && i % {{.Padded}} < {{.After}};
-      if (pass == 0) keys[i] = real ? p0[row * {{.Length}} + col] : ~0ull;
-      else if (real) p1[row * {{.Length}} + col] = keys[i];
-    }
-    if (pass == 1) break;
-    {{.Barrier}}
-    for (int size = 2; size <= {{.Padded}}; size *= 2) {
-      for (int gap = size / 2; gap > 0; gap /= 2) {
-        #pragma unroll
-        for (int first = 0; first < {{.PerBlock}} / 2; first += {{.Threads}}) {
-          const int pair = first + {{.Thread}}, low = 2 * pair - (pair & (gap - 1));
-          const int high = 2 * gap == size ? low ^ (size - 1) : low + gap;
-          const u64 a = keys[low], b = keys[high];
-          if (a > b) keys[low] = b, keys[high] = a;
-        }
-        {{.Barrier}}
-      }
-    }
-  }
-`))
+//go:embed sort.tmpl
+var sortSource string
 
-// merge joins pairs of sorted runs. Each key finds its place by a binary search of the other run.
-var merge = template.Must(template.New("").Parse(`  {{.AwaitEarlier}}
-  const i64 i = (i64)block * {{.Threads}} + {{.Thread}}, col = i % {{.Length}};
-  if (i >= (i64){{.Rows}} * {{.Length}}) return;
-  const i64 run = col / {{.Before}}, other = (run ^ 1) * {{.Before}};
-  const u64 key = p0[i];
-  const u64* others = p0 + (i - col) + other;
-  i64 below = 0;
-  for (i64 left = {{.Length}} - other < {{.Before}} ? {{.Length}} - other : {{.Before}}; left > 0; left /= 2) {
-    const i64 skip = (left + 1) / 2;
-    const u64 probe = others[below + skip - 1];
-    if (probe < key || (probe == key && (run & 1))) below += skip;
-  }
-  p1[i - (run & 1) * {{.Before}} + below] = key;
-`))
+var sortKernels = template.Must(template.New("").Parse(sortSource))
 
-func printSort(g *plan.Group, target Target) part {
-	n := g.Anchor
-	length, before, after := n.Shape[len(n.Shape)-1], n.Attr[0], n.Attr[1]
-	s := struct {
-		*Dialect
-		Threads, Rows, Length, Before, After, Runs, Padded, PerBlock int
-	}{target.Dialect, Threads, n.Size() / length, length, before, after, ceilDiv(length, after), ceilPowerOfTwo(after), max(2*Threads, ceilPowerOfTwo(after))}
-	p := part{
-		name: fmt.Sprintf("sort%dx%d", s.Rows, after), params: []string{"u64* p0", "u64* p1"},
-		args: []Arg{{Place: g.Reads[0].Place}, {Place: g.Writes[0].Place}}, blocks: ceilDiv(n.Size(), Threads),
+func (t Target) comparesPairs(rows, length int) bool {
+	return length <= shortRow || rows*length <= fewPairs*t.Processors/length
+}
+
+// sortTile gives a block a whole row if it can, and otherwise tiles that are small enough to fill the card.
+func (t Target) sortTile(rows, length int) int {
+	if length <= mostKeys*Threads || t.comparesPairs(rows, length) {
+		return length
 	}
-	code := merge
-	if before == 1 {
-		code, p.blocks, p.sharedBytes = bitonic, ceilDiv(s.Rows*s.Runs*s.Padded, s.PerBlock), 8*s.PerBlock
+	each := min(max(ceilDiv(rows*length, 2*t.busy()), 2), mostKeys)
+	return Threads * ceilDiv(length, Threads*ceilDiv(length, each*Threads))
+}
+
+// sorting is what the kernels in sort.tmpl are filled in with.
+type sorting struct {
+	Target
+	Threads, Rows, Length int
+	Packed                bool // whether the keys have their positions with them already
+
+	Lanes, Width int // for pairs: the threads that share a key, and the keys in one load
+
+	Tile, Tiles, Each int // a block's keys, a row's blocks, a thread's keys
+	FirstBit, EndBit  int
+	DigitBits         int
+	Scanned           bool // whether each tile's tallies include those of the tiles before it
+}
+
+func printSort(g *plan.Group, target Target) (p part) {
+	n, keys := g.Anchor, g.Anchor.In[0]
+	length, bits := keys.Shape[len(keys.Shape)-1], n.Attr[1]-n.Attr[0]
+	s := sorting{
+		Target: target, Threads: Threads, Rows: keys.Size() / length, Length: length, Packed: keys.DType == graph.Uint64,
+		Tile: length, FirstBit: n.Attr[0], EndBit: n.Attr[1], DigitBits: ceilDiv(bits, ceilDiv(bits, plan.DigitBits)),
+		Scanned: len(n.In) > 1 && n.In[1].Op != graph.Tally,
 	}
+	if len(n.Attr) > 2 {
+		s.Tile = n.Attr[2]
+	}
+	s.Tiles, s.Each = ceilDiv(length, s.Tile), ceilDiv(s.Tile, Threads)
+	kernel, warps := "radix", Threads/target.Warp
+	p.blocks, p.sharedBytes = s.Rows*s.Tiles, 8*(s.Each*Threads+warps)+4*(warps+1)*Threads
+	switch {
+	case n.Op == graph.Tally:
+		kernel, p.sharedBytes = "tally", 4*Threads
+	case target.comparesPairs(s.Rows, length):
+		s.Width, s.Lanes = index.GCD(4, length), 1
+		for s.Lanes < min(target.Warp, length/s.Width) && keys.Size()*s.Lanes < 4*target.busy() {
+			s.Lanes *= 2
+		}
+		kernel, p.blocks, p.sharedBytes = "pairs", ceilDiv(keys.Size()*s.Lanes, Threads), 0
+	}
+	for i, array := range g.Reads {
+		p.params, p.args = append(p.params, typeNames[array.Node.DType]+"* "+[]string{"in", "tallies"}[i]), append(p.args, Arg{Place: array.Place})
+	}
+	p.params, p.args = append(p.params, typeNames[n.DType]+"* out"), append(p.args, Arg{Place: g.Writes[0].Place})
 	var body strings.Builder
-	if err := code.Execute(&body, s); err != nil {
+	if err := sortKernels.ExecuteTemplate(&body, kernel, s); err != nil {
 		panic("weft: internal error: " + err.Error())
 	}
-	p.body = body.String()
+	p.name, p.body = fmt.Sprintf("%s%dx%d", kernel, s.Rows, length), body.String()
 	return p
 }

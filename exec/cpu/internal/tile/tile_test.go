@@ -78,8 +78,11 @@ func (b anyLayout) compile(n *kernels.Nest, overwrites map[int]int) *kernel {
 func sorter(g *plan.Group) func(*exec.Bindings) {
 	return func(b *exec.Bindings) {
 		keys := vector.As[uint64](Memory(b, g.Writes[0].Place))[:g.Anchor.Size()]
-		copy(keys, vector.As[uint64](Memory(b, g.Reads[0].Place)))
-		for row := range slices.Chunk(keys, g.Anchor.Attr[1]) {
+		length := g.Anchor.Shape[len(g.Anchor.Shape)-1]
+		for i, key := range vector.As[uint32](Memory(b, g.Reads[0].Place))[:len(keys)] {
+			keys[i] = uint64(key)<<32 | uint64(i%length)
+		}
+		for row := range slices.Chunk(keys, length) {
 			slices.Sort(row)
 		}
 	}
