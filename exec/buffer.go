@@ -5,6 +5,7 @@ import (
 	"errors"
 	"runtime"
 	"sync"
+	"sync/atomic"
 )
 
 // ErrFreed is the error for using a Buffer after Free.
@@ -14,6 +15,8 @@ var ErrFreed = errors.New("the tensor's memory was released by Free")
 // its memory is recycled when it becomes unreachable.
 type Buffer struct {
 	size int
+	// resident is block if that is a device's own memory, so that a launch can bind it with no lock.
+	resident atomic.Pointer[block]
 
 	mu      sync.Mutex
 	host    []byte // in Go's heap; meaningful when block is nil
@@ -51,10 +54,14 @@ func (b *Buffer) adopt(next *block) {
 	b.drop()
 	b.block = next.hold()
 	b.cleanup = runtime.AddCleanup(b, (*block).release, next)
+	if !next.mapped {
+		b.resident.Store(next)
+	}
 }
 
 func (b *Buffer) drop() {
 	if b.block != nil {
+		b.resident.Store(nil)
 		b.cleanup.Stop()
 		b.block.release()
 	}
@@ -124,6 +131,12 @@ func (b *Buffer) Ready() bool {
 
 // bind makes b's contents available to d. The caller releases the block, if there is one.
 func (b *Buffer) bind(d *Device, writable bool) (Memory, *block, error) {
+	if held := b.resident.Load(); held != nil && held.device == d && held.holdIfLent() {
+		if b.resident.Load() == held { // and so was not freed and lent to another meanwhile
+			return held.Memory, held, nil
+		}
+		held.release()
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.freed {

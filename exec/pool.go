@@ -158,6 +158,12 @@ func (b *block) hold() *block {
 	return b
 }
 
+// holdIfLent is hold for a block that may be back in its pool.
+func (b *block) holdIfLent() bool {
+	holders := b.holders.Load()
+	return holders > 0 && b.holders.CompareAndSwap(holders, holders+1)
+}
+
 func (b *block) release() {
 	switch {
 	case b.holders.Add(-1) > 0:

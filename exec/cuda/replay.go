@@ -23,8 +23,9 @@ type executable struct {
 	small      []stagedInput
 	stager     *kernel
 
-	graphs []*replay
-	latest *replay
+	graphs   []*replay
+	latest   *replay
+	launched []uint64 // the addresses and scalars that latest has
 	// Scratch space for Launch, whose calls do not overlap.
 	staged []stagedInput
 	inputs []uint64
@@ -35,8 +36,7 @@ type executable struct {
 // replay is a captured graph, with the arguments that each of its calls has now.
 type replay struct {
 	staged []stagedInput
-	calls  []call   // those that stage, then the plan's
-	bound  []uint64 // the addresses and scalars that those come from
+	calls  []call // those that stage, then the plan's
 	graph  driver.Graph
 	exec   driver.GraphExec
 }
@@ -62,6 +62,13 @@ func (e *executable) Launch(b *exec.Bindings) error {
 	if len(e.steps) == 0 {
 		return nil
 	}
+	// A graph and a stream know their context, and setting it costs a third of a launch.
+	// The driver does not promise that, so a refusal leads to the full path.
+	if e.bound = appendBindings(e.bound[:0], b); e.latest != nil && slices.Equal(e.bound, e.launched) &&
+		e.latest.exec.Launch(e.device.stream) == nil {
+		return nil
+	}
+	e.latest = nil
 	e.inputs, e.staged = e.inputs[:0], e.staged[:0]
 	for _, m := range b.Inputs {
 		e.inputs = append(e.inputs, uint64(m.Addr))
@@ -79,6 +86,7 @@ func (e *executable) Launch(b *exec.Bindings) error {
 			return errors.Join(err, r.destroy())
 		}
 		e.latest = r
+		e.bound, e.launched = e.launched, e.bound
 		return r.exec.Launch(e.device.stream)
 	})
 }
@@ -105,10 +113,6 @@ func (e *executable) replayFor(staged []stagedInput) *replay {
 // rebind gives r's graph the arguments for b.
 func (e *executable) rebind(r *replay, b *exec.Bindings) error {
 	recapture := r.exec == 0
-	if e.bound = appendBindings(e.bound[:0], b); !recapture && slices.Equal(e.bound, r.bound) {
-		return nil
-	}
-	e.bound, r.bound = r.bound, e.bound
 	for i := range r.calls {
 		c := &r.calls[i]
 		if e.args = e.argsOf(c, b); slices.Equal(e.args, c.args) {
