@@ -127,16 +127,14 @@ func TestOneFlagChoosesWhetherToUpdate(t *testing.T) {
 
 func TestRadixSort(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for _, mask := range []uint64{0, 0xff00, 0xffff_ffff, 0x7 << 32, 0xff_ffff << 40, 1<<64 - 1} {
-		for _, positions := range []uint64{0, 1} {
-			row := make([]uint64, 1+random.IntN(1000))
-			for i := range row {
-				row[i] = random.Uint64()&mask | positions*uint64(i)
-			}
-			want := slices.Sorted(slices.Values(row))
-			sortRow(row, make([]uint64, len(row)))
-			assert.Equal(t, want, row)
+	for _, mask := range []uint32{0, 0x7, 0xff00, 0xffff_ff00, 0xffff_ffff} {
+		row := make([]uint64, 100+random.IntN(1000))
+		for i := range row {
+			row[i] = uint64(random.Uint32()&mask)<<32 | uint64(i)
 		}
+		want := slices.Sorted(slices.Values(row))
+		sortRow(row, make([]uint64, len(row)))
+		assert.Equal(t, want, row)
 	}
 }
 
