@@ -56,6 +56,17 @@ func FuzzSafetensors(f *testing.F) {
 	})
 }
 
+func FuzzGGUF(f *testing.F) {
+	const ratio = 8 // Q4_0 widens 18 bytes to 128
+	fuzzReader(f, "../gguf/*.gguf", ratio, func(in input) (map[string]*tensor.Tensor, error) {
+		stored, _, err := decodeGGUFHeader(in)
+		if err != nil {
+			return nil, err
+		}
+		return readGGUFTensors(in, stored)
+	})
+}
+
 func FuzzNPY(f *testing.F) { fuzzReader(f, "*.npy", 1, single(decodeNPY)) }
 
 func FuzzNPZ(f *testing.F) { fuzzReader(f, "*.npz", maxDeflateRatio, decodeNPZ) }

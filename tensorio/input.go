@@ -129,8 +129,8 @@ func (in input) notA(wanted string) error {
 		what = "JSON text, such as a server's error message or an index of shards"
 	case len(in.head) > 1 && in.head[0] == 0x80 && 2 <= in.head[1] && in.head[1] <= 5:
 		what = "a Python pickle, such as an older PyTorch .pt or .bin file; " + convertPickle
-	case in.startsWith("GGUF"):
-		what = "a GGUF file"
+	case in.startsWith(ggufMagic):
+		what = "a GGUF file; use ReadGGUF"
 	case in.size <= 8:
 		return truncated("it has only %d bytes", in.size)
 	default:

@@ -24,6 +24,7 @@ var readers = map[string]func(path string) error{
 	"checkpoint":  func(path string) error { _, err := (tensorio.Checkpoint{}).Load(path); return err },
 	"npy":         func(path string) error { _, err := tensorio.ReadNPY(path); return err },
 	"npz":         func(path string) error { _, err := tensorio.ReadNPZ(path); return err },
+	"gguf":        func(path string) error { _, _, err := tensorio.ReadGGUF(path); return err },
 	"idx":         func(path string) error { _, err := tensorio.ReadIDX(path); return err },
 }
 
