@@ -50,7 +50,13 @@ func checkStatus(check *Node, number int) *Node {
 	constant := func(v int64) *Node { return Fill(Int64, x.Shape, Bits(v)) }
 	valid := Map(And, Map(LessEqual, constant(int64(check.Attr[0])), x), Map(Less, x, constant(int64(check.Attr[1]))))
 	value := Map(Max, Map(Min, x, constant(statusReach-1)), constant(-statusReach))
-	return unless(valid, add(value, constant(int64(number)<<statusValueBits+statusReach))).Cast(Uint64).ReduceAll(ReduceMax)
+	each := unless(valid, add(value, constant(int64(number)<<statusValueBits+statusReach))).Cast(Uint64)
+	// The indices' users wait for the kernel that first reads them, so it must not be one long line.
+	if size, piece := x.Size(), 1024; size > 4*piece {
+		pieces := (size + piece - 1) / piece
+		each = each.Reshape(Shape{size}).Pad(0, 0, pieces*piece-size, 0).Reshape(Shape{pieces, piece}).Reduce(ReduceMax, 1)
+	}
+	return each.ReduceAll(ReduceMax)
 }
 
 // ParseStatus returns which check a status other than 0 reports, and the index that failed it.

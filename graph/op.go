@@ -70,7 +70,7 @@ const (
 	Scatter // x, indices as for Gather: combines the elements sent to each place; [axis, Add or Max]
 	Segment // x, starts, ends: combines x[starts[i]:ends[i]]; made only by the planner, see SegmentChunk; [axis, Add or Max]
 	Scan    // inclusive running result; [axis, Add or Mul]
-	Sort    // uint32 keys: uint64s, each a key above its position, ascending along the last axis; [first, end] of the key bits that may be set
+	Sort    // uint32 keys: uint64s, each a key above its position, ascending along the last axis; [0, bits that a key may have], but see plan's radix passes
 	Tally   // keys as for Sort: how many in each tile have each value of the bits; made only by the planner; [first bit, end bit, tile]
 	MatMul  // operands with equal batch axes, and in a plan perhaps a bias; [1 if TF32 is allowed, and in a plan 1 for a ReLU]
 	Custom  // the user's *Kernel in Aux

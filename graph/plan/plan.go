@@ -118,7 +118,7 @@ type Limits struct {
 	// pass, or length for a single pass. contiguous is whether lines run along the last axis.
 	Chunk func(lines, length int, contiguous bool) int
 	// SortTile says how many keys of each row to order together in each radix pass, or length for a
-	// single Sort. It is nil for a device that takes rows, and segments, of any length in its stride.
+	// single Sort. It is nil where one thread may take a whole row, or a whole segment, of any length.
 	SortTile func(rows, length int) int
 	// MulAdd is whether multiply-adds should be fused.
 	MulAdd bool

@@ -9,8 +9,6 @@ import (
 const (
 	// A Scatter compares every index with every place, instead of sorting, up to this many pairs.
 	denseScatterPairs = 1 << 22
-	// A GPU counts the indices below each place, beside the sort and not after it, up to this many pairs.
-	countedPairs = 1 << 19
 	// A thread takes at most this many terms of a segment before chunks are worth their launch.
 	longestSegment = 256
 	// Threads share segments when there are fewer than this many.
@@ -28,7 +26,8 @@ func (d decomposer) scatter(n *graph.Node) *graph.Node {
 	last := len(x.Shape) - 1
 	keys := indices.SwapAxes(axis, last).Cast(graph.Uint32)
 	sorted, order := graph.SplitSorted(d.sort(keys, min(32, bits.Len(uint(places-1)))).SwapAxes(axis, last))
-	starts := d.segmentStarts(indices, sorted, axis, places)
+	starts := stored(graph.SearchSorted(sorted, graph.Positions(indices.Shape.With(axis, places+1), axis), axis,
+		func(element, value *graph.Node) *graph.Node { return graph.Map(graph.Less, element, value) }))
 	spec, terms := graph.Spec{Op: graph.Segment, Attr: n.Attr}, x.Gather(axis, order).Cast(graph.Widened(x.DType))
 	operands := []*graph.Node{terms, starts.Slice(axis, 0, places, 1), starts.Slice(axis, 1, places, 1)}
 	if sharers := min(max(manySegments/n.Size(), 1), 16); d.SortTile != nil && count > longestSegment*sharers {
@@ -41,29 +40,12 @@ func (d decomposer) scatter(n *graph.Node) *graph.Node {
 
 func (d decomposer) denseScatter(n, indices *graph.Node) *graph.Node {
 	x, axis := n.In[0], n.Attr[0]
-	spread := func(y *graph.Node) *graph.Node { return againstPlaces(y.Broadcast(x.Shape), axis, n.Shape[axis]) }
-	full := spread(x).Shape
+	around := x.Shape.Around(axis)
+	full := graph.Shape{around[0], n.Shape[axis], around[1], around[2]}
+	spread := func(y *graph.Node) *graph.Node { return y.Broadcast(x.Shape).Reshape(full.With(1, 1)).Broadcast(full) }
 	hit := graph.Map(graph.Equal, spread(indices), graph.Positions(full, 1))
 	terms := graph.Map(graph.Where, hit, spread(x), graph.Fill(x.DType, full, n.Combiner().Identity(x.DType)))
 	return d.reduce(terms, graph.ReductionOf(n.Combiner()), []int{2}).Reshape(n.Shape)
-}
-
-// againstPlaces repeats x for each place. The axes are those before axis, the places, axis, and those after it.
-func againstPlaces(x *graph.Node, axis, places int) *graph.Node {
-	around := x.Shape.Around(axis)
-	one := graph.Shape{around[0], 1, around[1], around[2]}
-	return x.Reshape(one).Broadcast(one.With(1, places))
-}
-
-// segmentStarts counts the indices that are below each place, and below the end.
-func (d decomposer) segmentStarts(indices, sorted *graph.Node, axis, places int) *graph.Node {
-	shape := indices.Shape.With(axis, places+1)
-	less := func(a, b *graph.Node) *graph.Node { return graph.Map(graph.Less, a, b) }
-	if d.SortTile == nil || indices.Size() > countedPairs/places {
-		return stored(graph.SearchSorted(sorted, graph.Positions(shape, axis), axis, less))
-	}
-	pairs := againstPlaces(indices, axis, places+1)
-	return d.reduce(less(pairs, graph.Positions(pairs.Shape, 1)).Cast(graph.Int32), graph.ReduceSum, []int{2}).Reshape(shape).Cast(graph.Int64)
 }
 
 // chunkTotals combines the terms of each chunk that goes wholly to one place, and skips the others.

@@ -68,7 +68,7 @@ func TestSortsAreStableAtEveryLength(t *testing.T) {
 
 func TestScattersAddUpSkewedIndices(t *testing.T) {
 	for _, c := range []struct{ rows, count, places, width int }{
-		{1, 256, 40000, 4}, {1, 257, 40000, 4}, {1, 1024, 512, 16}, {1, 1024, 513, 16}, {1, 10240, 256, 3}, {1, 10240, 257, 8},
+		{1, 256, 40000, 4}, {1, 257, 40000, 4}, {1, 1024, 100, 128}, {1, 10240, 256, 3}, {1, 10240, 257, 8},
 		{1, 8192, 70000, 2}, {1, 1500, 700, 205}, {2, 1000, 300, 250}, {1, 1000, 600, 260}, {20, 1000, 300, 1}, {3, 5001, 600, 1},
 		{1, 1_100_000, 4, 1}, {1, 1_000_000, 5, 1},
 	} {
@@ -87,5 +87,15 @@ func TestScattersAddUpSkewedIndices(t *testing.T) {
 			got := tensor.Zeros(c.rows, c.places, c.width).ScatterAdd(1, tensor.From(indices, c.rows, c.count, 1), tensor.From(updates, c.rows, c.count, c.width))
 			requireSame(t, want, read[float32](t, got))
 		})
+	}
+}
+
+func TestOneBadIndexAmongManyIsFound(t *testing.T) {
+	const count, places = 5000, 1000
+	for _, at := range []int{0, 1024, count - 1} {
+		indices := make([]int64, count)
+		indices[at] = 12345
+		_, err := tensor.Read[float32](tensor.Zeros(places).PutAdd(0, tensor.From(indices), tensor.Ones(count)))
+		require.ErrorContains(t, err, "12345")
 	}
 }
