@@ -48,6 +48,7 @@ func (l *Linear) Forward(tx *tensor.Tx, x *tensor.Tensor) *tensor.Tensor {
 	if !x.DType().IsFloat() || w.Rank() != 2 || x.Dim(-1) != w.Dim(1) {
 		return tensor.Fail("Linear", errors.New("it needs floats [..., in] and a weight [out, in]"), x, w)
 	}
+	x = tx.Autocast(x)
 	y := x.MatMul(w.Cast(x.DType()).T())
 	if l.Bias == nil {
 		return y

@@ -27,6 +27,7 @@ type Tx struct {
 
 	training, trainingChosen, trainingGuessed bool
 	tf32                                      bool
+	precision                                 DType
 	differentiated                            atomic.Bool
 
 	mu      sync.Mutex // a step's tensors may be read on other goroutines
