@@ -108,7 +108,11 @@ func (s *planner) finish(g *group) *Group {
 	}
 	if done.Kind == Single {
 		for _, operand := range done.Anchor.In {
-			done.Reads = append(done.Reads, Stored{operand, s.roots[unreshaped(operand).Index].place})
+			place := Place{Area: Arena} // any will do for an empty operand
+			if operand.Size() > 0 {
+				place = s.roots[unreshaped(operand).Index].place
+			}
+			done.Reads = append(done.Reads, Stored{operand, place})
 		}
 		return &done
 	}

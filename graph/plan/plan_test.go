@@ -119,6 +119,11 @@ func TestUpdatesAreInPlaceOnlyWhereThatIsSafe(t *testing.T) {
 	}
 }
 
+func TestAnEmptyOperandTakesNoLaunch(t *testing.T) {
+	custom := graph.Spec{Op: graph.Custom, DType: graph.Float32, Shape: graph.Shape{4}, Aux: &graph.Kernel{}}
+	assert.Len(t, build(t, program(graph.Make(custom, input(0, 3), input(4)))).Launches, 1)
+}
+
 func TestPlansOfRandomGraphsAreSound(t *testing.T) {
 	for seed := range uint64(1000) {
 		limits := card.Limits(seed%2 == 0)

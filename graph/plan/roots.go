@@ -120,7 +120,9 @@ func (c *chooser) begin(r *root) {
 	case n.Op == graph.Sort || n.Op == graph.Tally || n.Op == graph.Custom:
 		r.kind = Single
 		for _, operand := range n.In {
-			c.need(unreshaped(operand), whole, nil)
+			if operand.Size() > 0 {
+				c.need(unreshaped(operand), whole, nil)
+			}
 		}
 	default:
 		whole.at = own()

@@ -20,8 +20,8 @@ func (s *planner) schedule() (waves [][]*group) {
 		s.connect(g)
 	}
 	for _, g := range s.groups {
-		// What only turns stored arrays into outputs goes as soon as it can, while they are in the cache, and so frees them.
-		if g.Kind == Loop && len(g.needs) > 0 && len(g.users) == 0 {
+		// What only turns large stored arrays into outputs goes as soon as it can, which frees them.
+		if g.Kind == Loop && len(g.needs) > 0 && len(g.users) == 0 && g.ns > waveLaunches*s.limits.LaunchNs {
 			g.order -= len(s.Nodes)
 		}
 	}

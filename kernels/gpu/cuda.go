@@ -27,8 +27,5 @@ var CUDA = &Dialect{
 	CountBits:          "__popc(%s)",
 	WarpBarrier:        "__syncwarp();",
 	Increment:          "atomicAdd(%s, 1u);",
-	CopyAsync:          "copy_async<%d>(%s, %s, %s);",
-	EndCopies:          "end_copies();",
-	AwaitCopies:        "await_copies<%d>();",
 	ShuffleUp:          "__shfl_up_sync(0xffffffffu, %s, %v)",
 }

@@ -32,10 +32,6 @@ type Dialect struct {
 	WarpBarrier         string
 	Increment           string // (address of a u32 in shared memory), atomically
 
-	// CopyAsync (bytes, shared address, global address, whether to copy or else to zero) starts
-	// a copy. EndCopies closes a batch of them, and AwaitCopies (n) waits until at most n batches are left.
-	CopyAsync, EndCopies, AwaitCopies string
-
 	// LoadFragment (whether transposed, shared address) and MultiplyFragments (type, four sums, left
 	// fragment, two words of the right) are a warp's 16 by 8 by 16 product of 16-bit floats.
 	LoadFragment, MultiplyFragments string

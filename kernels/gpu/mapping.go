@@ -63,6 +63,7 @@ func (m *rowMapping) alongRows(nest *kernels.Nest, target Target, all []stream, 
 		if m.lanes > target.Warp && work < heavy {
 			held = maxHeld
 		}
+		held = min(held, knob("HELD", 99))
 		if rowThreads*m.lanes/2 < enough || ceilDiv(nest.Cols, m.lanes/2)*m.rowWidth > min(held, maxUnrolled/work) || m.lanes*m.colWidth <= 16 {
 			break
 		}

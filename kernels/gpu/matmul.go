@@ -21,7 +21,6 @@ type side struct {
 	width  int // elements in one load
 	pitch  int
 	shared string
-	copies bool // whether it can be copied to shared memory without passing through registers
 }
 
 type matmul struct {
@@ -31,7 +30,6 @@ type matmul struct {
 	sides        [2]*side
 	sums         [][]string
 	staged       graph.DType // of the operands in shared memory
-	stageSize    int         // elements in one chunk of both operands
 }
 
 // matmul prints a Tiled group and returns how many blocks it takes.
@@ -39,15 +37,32 @@ func (e *emitter) matmul() (blocks int) {
 	m := &matmul{emitter: e, tiling: chooseTiling(e.Product, e.Target), staged: graph.Float32}
 	m.arrange()
 	lines, run := m.layOutSums()
-	results, chunks := m.results(), ceilDiv(e.Product.K, m.chunk)
-	if m.sides[0].copies && m.sides[1].copies && knob("ASYNC", 1) == 1 {
-		m.streamCopies(chunks, results)
-	} else {
-		m.streamValues(chunks, results)
-	}
-	m.line("%s", m.Barrier)
+	results := m.results()
+	m.stream(results)
 	m.finish(results, lines, run)
 	return m.blocks(e.Product)
+}
+
+// stream multiplies the chunks in turn, and loads each into registers while the one before it is multiplied.
+func (m *matmul) stream(r results) {
+	always, chunks := func(*kernels.Value) bool { return true }, ceilDiv(m.Product.K, m.chunk)
+	first := m.pieces(m.b.Const(0))
+	m.prefetch(first, m.settled)
+	m.line("%s", m.AwaitEarlier)
+	m.prefetch(first, always)
+	room := maxPrefetched / 2
+	m.emitter.prefetch(storedValues(m.Stores), r.points, func(*kernels.Value) bool {
+		room -= len(r.points)
+		return room >= 0
+	})
+	m.share(first)
+	m.count(chunks-1, func(round *index.Expr) {
+		next := m.pieces(m.b.Shift(round, 1))
+		m.prefetch(next, always)
+		m.multiply(m.chunk)
+		m.share(next)
+	})
+	m.multiply(m.Product.K - (chunks-1)*m.chunk)
 }
 
 func (m *matmul) arrange() {
@@ -72,7 +87,7 @@ func (m *matmul) arrange() {
 	}
 }
 
-// layOut gives operand i its part of a stage. Each row there is padded by a vector, to spread the rows over the banks.
+// layOut gives operand i its part of shared memory. Each row there is padded by a vector, to spread the rows over the banks.
 func (m *matmul) layOut(i int) {
 	s, p, vector := m.sides[i], m.Product, vectorBytes/m.elementBytes()
 	if v := s.value; m.onUnits && v.Op == graph.Cast && v.In[0].DType == m.staged {
@@ -87,8 +102,7 @@ func (m *matmul) layOut(i int) {
 	} else {
 		s.width, s.pitch, rows = index.GCD(vector, s.lines), s.tile+vector, m.chunk
 	}
-	s.shared = m.scratch(typeNames[m.staged], m.stageSize*m.elementBytes(), 0)
-	s.copies, m.stageSize = m.copyable(s, m.anyVector(i)), m.stageSize+rows*s.pitch
+	s.shared = m.scratch(typeNames[m.staged], m.sharedBytes, rows*s.pitch*m.elementBytes())
 }
 
 // results are the elements of the tile that a thread finishes, in vectors along the rows.

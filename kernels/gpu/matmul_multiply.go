@@ -17,18 +17,19 @@ func (s *side) line(b *index.Builder, i int) *index.Expr {
 	return b.Shift(b.Mul(s.worker, quad), i/quad*threads*quad+i%quad)
 }
 
-// multiply adds the products of part of a stage's depth to the thread's sums.
-func (m *matmul) multiply(stage *index.Expr, from, to int) {
-	for round := from / (m.step * m.splits); round < ceilDiv(to, m.step*m.splits); round++ {
+// multiply adds the products of the first depth elements of the shared chunk to the thread's sums.
+func (m *matmul) multiply(depth int) {
+	for round := range ceilDiv(depth, m.step*m.splits) {
 		if first := m.b.Mul(m.b.Shift(m.split, round*m.splits), m.step); m.onUnits {
-			m.multiplyFragments(stage, first)
+			m.multiplyFragments(first)
 		} else {
-			m.multiplyQuads(stage, first)
+			m.multiplyQuads(first)
 		}
 	}
+	m.line("%s", m.Barrier)
 }
 
-func (m *matmul) multiplyQuads(stage, first *index.Expr) {
+func (m *matmul) multiplyQuads(first *index.Expr) {
 	b := m.b
 	var operands [2][quad][]string // by depth and line
 	for i, s := range m.sides {
@@ -40,7 +41,7 @@ func (m *matmul) multiplyQuads(stage, first *index.Expr) {
 			if s.deep {
 				offset = b.MulAdd(s.line(b, n), s.pitch, first)
 			}
-			vector := m.constant(m.vectorType(graph.Float32, quad), m.vectorAt(graph.Float32, quad, s.shared, b.Add(stage, offset)))
+			vector := m.constant(m.vectorType(graph.Float32, quad), m.vectorAt(graph.Float32, quad, s.shared, offset))
 			for j := range quad {
 				if s.deep {
 					operands[i][j][n] = m.element(vector, quad, j)
@@ -60,7 +61,7 @@ func (m *matmul) multiplyQuads(stage, first *index.Expr) {
 }
 
 // multiplyFragments loads each fragment as four 8 by 8 quarters, each of whose rows one thread points to.
-func (m *matmul) multiplyFragments(stage, first *index.Expr) {
+func (m *matmul) multiplyFragments(first *index.Expr) {
 	const half = fragment / 2
 	b := m.b
 	lane := b.Unflatten(b.Mod(m.thread, m.Warp), []int{2, 2, half})
@@ -72,7 +73,7 @@ func (m *matmul) multiplyFragments(stage, first *index.Expr) {
 			if s.deep {
 				offset = b.MulAdd(b.Add(line, lane[2]), s.pitch, k)
 			}
-			load := fmt.Sprintf(m.LoadFragment, !s.deep, s.shared+" + "+m.index(b.Add(stage, offset)))
+			load := fmt.Sprintf(m.LoadFragment, !s.deep, s.shared+" + "+m.index(offset))
 			fragments[i] = append(fragments[i], m.constant(m.vectorType(graph.Uint32, 4), load))
 		}
 	}

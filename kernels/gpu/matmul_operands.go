@@ -1,38 +1,12 @@
 package gpu
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/weft/weft/graph"
 	"github.com/weft/weft/internal/index"
 	"github.com/weft/weft/kernels"
 )
-
-func (m *matmul) copy(part piece, stage *index.Expr) {
-	for i, place := range part.places {
-		p, condition := part.points[i*part.width], ""
-		if part.wanted[i] != "" {
-			condition = fmt.Sprintf("if (%s) ", part.wanted[i])
-		}
-		from := fmt.Sprintf("p%d + %s", part.value.Slot, m.index(p.at.Apply(part.value.Offset)))
-		m.line("%s"+m.CopyAsync, condition, m.elementBytes()*part.width, part.shared+" + "+m.index(m.b.Add(stage, place)), from, cmp.Or(p.live, "true"))
-	}
-}
-
-// copyable reports whether s's vectors can be copied from memory as they are.
-func (m *matmul) copyable(s *side, first []*point) bool {
-	if !isDirectLoad(s.value) || len(s.value.Bounds) > 0 || m.elementBytes()*s.width < 4 {
-		return false
-	}
-	offset := first[0].at.Apply(s.value.Offset)
-	for j, p := range first[:s.width] {
-		if p.at.Apply(s.value.Offset) != m.b.Shift(offset, j) {
-			return false
-		}
-	}
-	return offset.MultipleOf(s.width)
-}
 
 // piece is a thread's share of one chunk of an operand.
 type piece struct {
@@ -89,12 +63,6 @@ func (m *matmul) vector(i int, line, k *index.Expr, live string) (points []*poin
 		points = append(points, m.point(nil, s.variable, offset, live))
 	}
 	return points
-}
-
-// anyVector stands for all of operand i's vectors.
-func (m *matmul) anyVector(i int) []*point {
-	lineWidth, kWidth := m.sides[i].widths()
-	return m.vector(i, m.variable("line", m.sides[i].lines/lineWidth), m.variable("k", m.Product.K/kWidth), "")
 }
 
 func (m *matmul) prefetch(pieces []piece, accept func(*kernels.Value) bool) {

@@ -24,14 +24,6 @@ INLINE void await_earlier() {
 }
 
 #if __CUDA_ARCH__ >= 800
-template <int Bytes> INLINE void copy_async(void* to, const void* from, bool real) {
-  const u32 place = __cvta_generic_to_shared(to), size = real ? Bytes : 0;
-  if (Bytes == 16) asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(place), "l"(from), "r"(size) : "memory");
-  else asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(place), "l"(from), "n"(Bytes), "r"(size) : "memory");
-}
-INLINE void end_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
-template <int Left> INLINE void await_copies() { asm volatile("cp.async.wait_group %0;" ::"n"(Left) : "memory"); }
-
 template <bool Transposed> INLINE Vector<u32, 4> load_fragment(const u16* row) {
   Vector<u32, 4> f;
 #define LOAD_FRAGMENT(how) asm volatile("ldmatrix.sync.aligned.m8n8.x4" how ".shared.b16 {%0, %1, %2, %3}, [%4];" \
@@ -44,13 +36,6 @@ template <bool Transposed> INLINE Vector<u32, 4> load_fragment(const u16* row) {
     : "+f"(s0), "+f"(s1), "+f"(s2), "+f"(s3) : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b0), "r"(b1)); }
 MULTIPLY(multiply_float16, "f16")
 MULTIPLY(multiply_bfloat16, "bf16")
-#else
-template <int Bytes> INLINE void copy_async(void* to, const void* from, bool real) {
-  typedef Vector<u32, Bytes / 4> Piece;
-  *(Piece*)to = real ? *(const Piece*)from : Piece{};
-}
-INLINE void end_copies() {}
-template <int Left> INLINE void await_copies() {}
 #endif
 
 template <class V> INLINE V load_with_neighbours(const V* from) {

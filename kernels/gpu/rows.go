@@ -33,7 +33,7 @@ func (e *emitter) rowProgram() (blocks int) {
 	rowThread := e.b.Div(e.thread, r.lanes)
 	if r.lane = e.b.Mod(e.thread, r.lanes); r.rowsFirst {
 		rowThread, r.lane = e.b.Mod(e.thread, rows.threads), e.b.Div(e.thread, rows.threads)
-		e.shortRuns = rows.threads < e.Warp && knob("COLHINT", 1) == 1
+		e.shortRuns = rows.threads < e.Warp
 	}
 	for _, row := range e.along(rows, e.variable("block", rows.blocks()), rowThread) {
 		for _, within := range e.along(run, e.b.Const(0), e.b.Mod(row.at, run.threads)) {
