@@ -58,7 +58,7 @@ func FuzzSafetensors(f *testing.F) {
 
 func FuzzGGUF(f *testing.F) {
 	const ratio = 8 // Q4_0 widens 18 bytes to 128
-	fuzzReader(f, "../gguf/*.gguf", ratio, func(in input) (map[string]*tensor.Tensor, error) {
+	fuzzReader(f, "../ggml/*.gguf", ratio, func(in input) (map[string]*tensor.Tensor, error) {
 		stored, _, err := decodeGGUFHeader(in)
 		if err != nil {
 			return nil, err

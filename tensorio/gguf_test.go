@@ -17,7 +17,7 @@ import (
 	"github.com/weft/weft/tensorio"
 )
 
-func ggufFixture(name string) string { return filepath.Join("testdata", "gguf", name) }
+func ggufFixture(name string) string { return filepath.Join("testdata", "ggml", name) }
 
 // fieldsOf encodes strings as GGUF does, ints as uint64, and the rest as they are.
 func fieldsOf(t testing.TB, fields ...any) (content []byte) {
