@@ -37,5 +37,7 @@ func Uninitialised[T any](count int) []T {
 	var b strings.Builder
 	b.Grow(bytes)
 	b.WriteByte(0)
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.StringData(b.String()))), count)
+	start := unsafe.StringData(b.String())
+	sysmem.PreferHugePages(unsafe.Slice(start, bytes))
+	return unsafe.Slice((*T)(unsafe.Pointer(start)), count)
 }

@@ -37,11 +37,13 @@ func (t *timeline) submit(work func() error) (uint64, error) {
 	err := work()
 	t.issued++
 	ticket := t.issued
-	if err == nil && ticket%fenceEvery == 0 {
+	// A host that waits for each result needs no fences to hold it back.
+	paced := ticket%fenceEvery == 0 && !t.done(ticket-1)
+	if err == nil && paced {
 		_, err = t.fenceAfter(ticket)
 	}
 	t.mu.Unlock()
-	if err == nil && ticket%fenceEvery == 0 && ticket > fenceEvery*maxFences {
+	if err == nil && paced && ticket > fenceEvery*maxFences {
 		err = t.wait(ticket - fenceEvery*maxFences)
 	}
 	return ticket, err

@@ -16,6 +16,9 @@ const (
 	pieceBytes       = 1 << 19
 	piecesPerCarrier = 4
 	maxCarriers      = 4
+	// Up to this size a download is one call. Its fresh destination often starts a
+	// garbage collection, which holds up carriers but not the driver's own copy.
+	maxDirectDownload = 8 << 20
 )
 
 // carrier is a ring of pinned pieces: the host fills or empties one while the card moves another.
@@ -80,6 +83,9 @@ func (d *device) Upload(dst exec.Memory, src []byte) error {
 }
 
 func (d *device) Download(dst []byte, src exec.Memory) error {
+	if len(dst) <= maxDirectDownload {
+		return d.do(func() error { return d.stream.CopyToHost(dst, uint64(src.Addr)) })
+	}
 	return d.transfer(dst, uint64(src.Addr), (*carrier).download)
 }
 

@@ -1,4 +1,4 @@
-// Package sysmem tells how much memory the machine has.
+// Package sysmem tells how much memory the machine has, and asks for huge pages.
 package sysmem
 
 import "sync"
