@@ -2,13 +2,14 @@ package graph
 
 import (
 	"fmt"
+	"math"
 	"slices"
 )
 
 // Limits on a shape, past which an op is refused.
 const (
 	MaxRank     = 32
-	MaxElements = min(1<<48, int(^uint(0)>>4))
+	MaxElements = int(min(1<<48, math.MaxInt>>3))
 )
 
 // Shape is the length of each axis. It is never modified once a Node has it.
