@@ -32,7 +32,9 @@ func matmul(a, b *graph.Node) *graph.Node {
 	return graph.Make(graph.Spec{Op: graph.MatMul, Attr: []int{0}}, a, b)
 }
 
-func along(x *graph.Node, op graph.Op, axis int) *graph.Node { return x.Reduce(op, axis).Broadcast(x.Shape) }
+func along(x *graph.Node, op graph.Op, axis int) *graph.Node {
+	return x.Reduce(op, axis).Broadcast(x.Shape)
+}
 
 func softmax(x *graph.Node) *graph.Node {
 	e := apply(graph.Exp, apply(graph.Sub, x, apply(graph.Detach, along(x, graph.ReduceMax, 1))))

@@ -22,7 +22,7 @@ type access struct {
 
 // vectorOf returns the widest aligned vector around a that is worth fetching
 // whole: one that enough accepts, given how many of its elements are wanted.
-func (e *emitter) vectorOf(a access, wanted func(access) bool, enough func(first access, count, width int) bool) (first access, width int) {
+func (e *emitter) vectorOf(a access, wanted func(access) bool, enough func(count, width int) bool) (first access, width int) {
 	variable := e.b.Shift(a.offset, -a.offset.Offset)
 	for width = vectorBytes / e.Buffers[a.buffer].DType.Size(); width > 1; width /= 2 {
 		if !variable.MultipleOf(width) {
@@ -34,7 +34,7 @@ func (e *emitter) vectorOf(a access, wanted func(access) bool, enough func(first
 				count++
 			}
 		}
-		if enough(first, count, width) {
+		if enough(count, width) {
 			return first, width
 		}
 	}
@@ -60,7 +60,7 @@ func (e *emitter) load(loads []*kernels.Value, points []*point) {
 		v, buffer := loads[i/len(points)], e.Buffers[a.buffer]
 		name := e.literal(v.DType, 0)
 		if a.condition != "false" {
-			first, width := e.vectorOf(a, func(a access) bool { return wanted[a] }, func(first access, count, width int) bool {
+			first, width := e.vectorOf(a, func(a access) bool { return wanted[a] }, func(count, width int) bool {
 				// An aligned vector that holds one element of the array lies in it, unless the array ends within a vector.
 				return count == width || count > 1 && 2*count >= width && buffer.Size%width == 0
 			})
@@ -94,7 +94,7 @@ func (e *emitter) store(stores []kernels.Store, points []*point, condition strin
 			if values[a] == "" {
 				continue
 			}
-			first, width := e.vectorOf(a, func(a access) bool { return values[a] != "" }, func(_ access, count, width int) bool { return count == width })
+			first, width := e.vectorOf(a, func(a access) bool { return values[a] != "" }, func(count, width int) bool { return count == width })
 			elements := make([]string, width)
 			for i := range elements {
 				elements[i] = values[e.after(first, i)]

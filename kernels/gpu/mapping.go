@@ -63,7 +63,6 @@ func (m *rowMapping) alongRows(nest *kernels.Nest, target Target, all []stream, 
 		if m.lanes > target.Warp && work < heavy {
 			held = maxHeld
 		}
-		held = min(held, knob("HELD", 99))
 		if rowThreads*m.lanes/2 < enough || ceilDiv(nest.Cols, m.lanes/2)*m.rowWidth > min(held, maxUnrolled/work) || m.lanes*m.colWidth <= 16 {
 			break
 		}
@@ -73,9 +72,18 @@ func (m *rowMapping) alongRows(nest *kernels.Nest, target Target, all []stream, 
 // acrossRows suits rows that lie side by side in memory, such as a matrix's columns.
 func (m *rowMapping) acrossRows(nest *kernels.Nest, target Target, all []stream, work int) {
 	const fewestRowThreads = 8 // which fill a cache line, or at least a sector
+	phases := slices.MaxFunc(nest.Values, func(a, b *kernels.Value) int { return a.Phase - b.Phase }).Phase
+	if slices.ContainsFunc(nest.Stores, func(s kernels.Store) bool { return s.PerCol && s.Value.Phase > 0 }) {
+		phases++
+	}
 	if m.rowWidth == 1 {
+		// Vectors need more lanes to fill the card, and lanes exchange their totals in every phase.
+		lanes := target.Warp
+		if phases > 1 {
+			lanes = 4
+		}
 		m.rowWidth = vectorWidth(all, contiguousRows(nest, all))
-		for m.rowWidth > 1 && (nest.Rows/m.rowWidth*min(nest.Cols, target.Warp) < target.busy() || m.rowWidth*work > maxUnrolled) {
+		for m.rowWidth > 1 && (nest.Rows/m.rowWidth*min(nest.Cols, lanes) < target.busy() || m.rowWidth*work > maxUnrolled) {
 			m.rowWidth /= 2
 		}
 	}
@@ -86,10 +94,6 @@ func (m *rowMapping) acrossRows(nest *kernels.Nest, target Target, all []stream,
 	}
 	rowThreads := nest.Rows / m.rowWidth
 	most := min(Threads/min(fewestRowThreads, ceilPowerOfTwo(rowThreads)), ceilPowerOfTwo(nest.Cols/m.colWidth))
-	phases := slices.MaxFunc(nest.Values, func(a, b *kernels.Value) int { return a.Phase - b.Phase }).Phase
-	if slices.ContainsFunc(nest.Stores, func(s kernels.Store) bool { return s.PerCol && s.Value.Phase > 0 }) {
-		phases++
-	}
 	// A long job needs every thread that the card can hold. A short one gains more from exchanging less.
 	enough := min(8*target.busy(), max(2*target.busy(), nest.Rows*nest.Cols/64))
 	for m.lanes = 1; m.lanes < most; m.lanes *= 2 {

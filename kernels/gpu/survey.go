@@ -97,6 +97,9 @@ func tinyAxis(nest *kernels.Nest, all []stream) int {
 // contiguousRows returns a length such that each aligned run of that many rows is contiguous in the largest stream.
 func contiguousRows(nest *kernels.Nest, all []stream) int {
 	length := nest.Rows
+	if len(all) == 0 {
+		return length
+	}
 	for _, t := range slices.MaxFunc(all, func(a, b stream) int { return a.Size - b.Size }).offset.Terms {
 		if a := t.Atom; a.Kind != index.Variable && a.Of.Uses(plan.Row) {
 			length = index.GCD(length, a.By)
