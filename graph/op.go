@@ -62,6 +62,7 @@ const (
 	Pad       // [zeros before, for each axis]
 	Concat    // [axis]
 	Gather    // x, int64 indices of the same rank, which are clamped and broadcast; [axis]
+	Window    // element (o, k) of two axes is element o·stride + k·dilation of one; [axis, stride, dilation]
 
 	ReduceSum // [axes, ascending], which keep length 1
 	ReduceProd

@@ -153,10 +153,7 @@ func sliceGrad(g, y *Node, in []*Node, _ int) *Node {
 		if step < 0 {
 			g, start, step = g.Flip(axis), start+(count-1)*step, -step
 		}
-		if step > 1 && count > 1 {
-			spread := g.Reshape(slices.Insert(g.Shape.Around(axis), 2, 1)).Pad(2, 0, step-1, 0)
-			g = spread.Reshape(g.Shape.With(axis, count*step)).Slice(axis, 0, (count-1)*step+1, 1)
-		}
+		g = g.Spread(axis, step)
 		g = g.Pad(axis, start, in[0].Shape[axis]-start-g.Shape[axis], 0)
 	}
 	return g

@@ -100,6 +100,9 @@ func view(n *graph.Node, in []array, i int, at []int) graph.Bits {
 		for axis := n.Attr[0]; at[axis] >= n.In[operand].Shape[axis]; operand++ {
 			at[axis] -= n.In[operand].Shape[axis]
 		}
+	case graph.Window:
+		axis := n.Attr[0]
+		at = slices.Replace(slices.Clone(at), axis, axis+2, at[axis]*n.Attr[1]+at[axis+1]*n.Attr[2])
 	case graph.Gather:
 		at[n.Attr[0]] = indexAt(n, in, at, n.In[0].Shape)
 	}

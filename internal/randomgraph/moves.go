@@ -16,7 +16,7 @@ var moves = []struct {
 	{10, (*generator).unary}, {16, (*generator).binary}, {4, (*generator).bitwise}, {3, (*generator).comparison},
 	{4, (*generator).where}, {4, (*generator).cast}, {1, (*generator).bitcast}, {1, (*generator).random}, {2, (*generator).marker},
 	{5, (*generator).reshape}, {5, (*generator).permute}, {3, (*generator).broadcast}, {5, (*generator).slice},
-	{3, (*generator).pad}, {3, (*generator).concat}, {4, (*generator).gather},
+	{3, (*generator).pad}, {3, (*generator).concat}, {4, (*generator).gather}, {3, (*generator).window},
 	{10, (*generator).reduce}, {3, (*generator).scatter}, {3, (*generator).scan}, {1, (*generator).sort},
 	{8, (*generator).matMul}, {6, (*generator).rowProgram}, {2, (*generator).stencil}, {6, (*generator).gradient},
 	{6, (*generator).overwrite}, {1, (*generator).repeat}, {2, (*generator).unrelated},
@@ -226,6 +226,20 @@ func (g *generator) gather(x *graph.Node) *graph.Node {
 	}
 	count := oneOf(g, length, g.length(length*g.room(x)))
 	return x.Gather(axis, g.indices(g.squashed(x.Shape).With(axis, count), length))
+}
+
+func (g *generator) window(x *graph.Node) *graph.Node {
+	x, axis := g.withAxis(x)
+	length, dilation := x.Shape[axis], oneOf(g, 1, 1, 2, 3)
+	if length == 0 || len(x.Shape) >= maxRank {
+		return nil
+	}
+	most := (length + dilation - 1) / dilation
+	size := 1 + g.IntN(min(most, 7, g.room(x)+1))
+	if g.chance(0.2) {
+		size = most + 1 - size // a few long windows
+	}
+	return x.Windows(axis, size, oneOf(g, 1, 1, 2, 3), dilation)
 }
 
 func (g *generator) scatter(x *graph.Node) *graph.Node {
