@@ -56,6 +56,10 @@ func (c *careless) length() int {
 	return pickOne(c, -3, -2, 7, 33, math.MaxInt32, graph.MaxElements, math.MaxInt/2+1, math.MaxInt, math.MinInt, -math.MaxInt)
 }
 
+func (c *careless) setting() []int {
+	return []int{c.length(), c.length()}[:pickOne(c, 0, 0, 0, 1, 2)]
+}
+
 func (c *careless) tensor() *tensor.Tensor {
 	d := tensor.DType(c.IntN(int(tensor.Float64) + 1))
 	switch c.IntN(16) {
@@ -85,6 +89,10 @@ func (c *careless) argument(of reflect.Type) any {
 		return int64(c.length())
 	case []int:
 		return []int{c.length(), c.length()}[:c.IntN(3)]
+	case tensor.ConvConfig:
+		return tensor.ConvConfig{Stride: c.setting(), Padding: c.setting(), Dilation: c.setting(), OutputPadding: c.setting(), Groups: c.length(), Same: c.IntN(8) == 0}
+	case tensor.PoolConfig:
+		return tensor.PoolConfig{Size: []int{c.length()}, Stride: c.setting(), Padding: c.setting(), Dilation: c.setting(), Ceil: c.IntN(2) == 0}
 	case float64:
 		return pickOne(c, 0, 1, -1, 2, 0.5, 300, 1e19, -1e300, math.Inf(1), math.Inf(-1), math.NaN())
 	case tensor.DType:

@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"strconv"
@@ -102,6 +103,10 @@ func parse(text string, parameter reflect.Type, inputs []*tensor.Tensor) (any, e
 		var d dtypeName
 		err := d.UnmarshalText([]byte(text))
 		return d.DType, err
+	case tensor.ConvConfig, tensor.PoolConfig:
+		config := reflect.New(parameter)
+		err := json.Unmarshal([]byte(text), config.Interface())
+		return config.Elem().Interface(), err
 	case float64:
 		return strconv.ParseFloat(text, 64)
 	case int:

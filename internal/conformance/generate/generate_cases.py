@@ -10,10 +10,12 @@ import numpy as np
 import pointwise_cases
 import reduction_cases
 import suite
+import window_cases
 
 if __name__ == "__main__":
     with np.errstate(all="ignore"):
         pointwise_cases.add()
         reduction_cases.add()
         array_cases.add()
+        window_cases.add()
     suite.write(str(Path(__file__).parent.parent / "testdata" / "cases.json.gz"))

@@ -1,0 +1,117 @@
+package tensor
+
+import (
+	"slices"
+
+	"github.com/weft/weft/graph"
+)
+
+// convolution writes a convolution and its gradients as matmuls with a view of the input's windows.
+type convolution struct {
+	sweeps []sweep
+	groups int
+	tf32   bool
+}
+
+// keptPatches is the most elements of an input's windows that may stay in memory for the weight's gradient.
+const keptPatches = 1 << 24
+
+// forward convolves x, [batch, in, ...], with w, [out, in/groups, ...].
+func (c convolution) forward(x, w *graph.Node) *graph.Node {
+	batch, out, parts := x.Shape[0], w.Shape[0], c.parts(x, w)
+	filters := w.Reshape(graph.Shape{1, c.groups, out / c.groups, w.Shape[1:].Size()})
+	y := c.product(filters.Broadcast(filters.Shape.With(0, parts)), c.patches(x, parts), w)
+	y = y.Reshape(graph.Shape{parts, out, batch / parts, c.counts().Size()}).SwapAxes(1, 2)
+	return withGrad(y.Reshape(slices.Concat(graph.Shape{batch, out}, c.counts())), func(g, _ *graph.Node, in []*graph.Node) []*graph.Node {
+		return []*graph.Node{c.backward(g, in[1]), c.weightGrad(g, in[0], in[1])}
+	}, x, w)
+}
+
+func (c convolution) counts() (counts graph.Shape) {
+	for _, s := range c.sweeps {
+		counts = append(counts, s.count)
+	}
+	return counts
+}
+
+// parts returns how many products the batch is split into. One for each image needs no transposes, and
+// shortens the weight gradient's sum, but leaves partial sums to store, which 16-bit floats would round.
+func (c convolution) parts(x, w *graph.Node) int {
+	if !x.DType.IsHalf() && (c.groups == 1 && c.counts().Size() >= w.Shape[0] || isDepthwise(w, c.groups)) {
+		return max(x.Shape[0], 1)
+	}
+	return 1
+}
+
+func isDepthwise(w *graph.Node, groups int) bool { return w.Shape[0] == groups && w.Shape[1] == 1 }
+
+// patches returns x's windows as columns: [parts, groups, channels·window, images·places].
+func (c convolution) patches(x *graph.Node, parts int) *graph.Node {
+	images, channels := x.Shape[0]/parts, x.Shape[1]/c.groups
+	x = x.Reshape(slices.Concat(graph.Shape{parts, images, c.groups, channels}, x.Shape[2:]))
+	rows, columns, depth := []int{0, 2, 3}, []int{1}, channels
+	for i, s := range c.sweeps {
+		axis := 4 + 2*i
+		x, rows, columns, depth = s.windows(x, axis), append(rows, axis+1), append(columns, axis), depth*s.size
+	}
+	return x.Permute(append(rows, columns...)).Reshape(graph.Shape{parts, c.groups, depth, images * c.counts().Size()})
+}
+
+// product multiplies batches of matrices. With one filter for each channel no window is used twice, so none is stored.
+func (c convolution) product(a, b, w *graph.Node) *graph.Node {
+	if isDepthwise(w, c.groups) {
+		terms := mul(widen(a).SwapAxes(2, 3).Broadcast(b.Shape), widen(b))
+		return terms.Reduce(graph.ReduceSum, 2).Cast(a.DType)
+	}
+	spec := graph.Spec{Op: graph.MatMul, Attr: exactProduct}
+	if c.tf32 && a.DType == Float32 {
+		spec.Attr = tf32Product
+	}
+	return graph.Make(spec, a, b)
+}
+
+func (c convolution) weightGrad(g, x, w *graph.Node) *graph.Node {
+	parts, out, places := c.parts(x, w), w.Shape[0], c.counts().Size()
+	images, patches := x.Shape[0]/parts, c.patches(x, parts)
+	if patches.Size() > keptPatches && patches.Size() > 2*x.Size() && !isDepthwise(w, c.groups) {
+		patches = c.patches(graph.Map(graph.After, x, g), parts)
+	}
+	rows := g.Reshape(graph.Shape{parts, images, out, places}).SwapAxes(1, 2).Reshape(graph.Shape{parts, c.groups, out / c.groups, images * places})
+	return c.product(rows, patches.SwapAxes(2, 3), w).Reduce(graph.ReduceSum, 0).Reshape(w.Shape)
+}
+
+// backward is the gradient for forward's input, which is another convolution. Places that are a stride
+// apart meet the same elements of a filter, so each such phase is an output channel with a shorter filter.
+func (c convolution) backward(g, w *graph.Node) *graph.Node {
+	batch, out, channels := g.Shape[0], w.Shape[0]/c.groups, w.Shape[1]
+	w = w.Reshape(slices.Concat(graph.Shape{c.groups, out}, w.Shape[1:]))
+	reverse, starts := convolution{groups: c.groups, tf32: c.tf32}, []int(nil)
+	var phases, sizes graph.Shape
+	var strides, phaseAxes, sizeAxes []int
+	for i, s := range c.sweeps {
+		if s.dilation > 1 {
+			g, s.stride = g.Spread(2+i, s.stride), 1
+		}
+		axis, size, count := 3+2*i, (s.size+s.stride-1)/s.stride, min(s.stride, s.size)
+		w = w.Frame(axis, 0, size*count).Windows(axis, count, count, 1).Flip(axis)
+		phases, sizes, phaseAxes, sizeAxes = append(phases, count), append(sizes, size), append(phaseAxes, axis+1), append(sizeAxes, axis)
+		first, end := s.before/s.stride, (s.before+s.length+s.stride-1)/s.stride
+		starts, strides = append(starts, s.before%s.stride), append(strides, s.stride)
+		reverse.sweeps = append(reverse.sweeps, sweep{
+			size: size, stride: 1, dilation: s.dilation, before: (size-1)*s.dilation - first, length: g.Shape[2+i], count: end - first,
+		})
+	}
+	w = w.Permute(slices.Concat([]int{0, 2}, phaseAxes, []int{1}, sizeAxes))
+	y := reverse.forward(g, w.Reshape(slices.Concat(graph.Shape{c.groups * channels * phases.Size(), out}, sizes)))
+
+	order := []int{0, 1}
+	for i := range phases {
+		order = append(order, 2+len(phases)+i, 2+i)
+	}
+	y = y.Reshape(slices.Concat(graph.Shape{batch, c.groups * channels}, phases, reverse.counts())).Permute(order)
+	for i, s := range c.sweeps {
+		y = y.Frame(3+i, 0, strides[i])
+		y = y.Reshape(without(y.Shape.With(2+i, y.Shape[2+i]*strides[i]), 3+i)).Frame(2+i, starts[i], s.length)
+	}
+	return y
+}
