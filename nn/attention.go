@@ -33,7 +33,8 @@ type AttentionConfig struct {
 // share their keys and values, which are not copied. The axes before the heads
 // broadcast. A query that may see no key gives zeros, and finite gradients.
 //
-// It stores the scores, so its memory grows with queries × keys.
+// It stores the scores, so its memory grows with queries × keys. tx supplies the
+// precision and the dropout; outside a step it may be nil.
 func Attention(tx *tensor.Tx, q, k, v *tensor.Tensor, c AttentionConfig) *tensor.Tensor {
 	q, k, v = tx.Autocast(q), tx.Autocast(k), tx.Autocast(v)
 	shape, err := scoresShape(q, k, v)

@@ -60,9 +60,9 @@ func (s Sampler) Sample(tx *tensor.Tx, logits *tensor.Tensor) *tensor.Tensor {
 	case s.Temperature == 0:
 		return logits.ArgMax(-1)
 	}
-	// With the peak at 0, no temperature is low enough to overflow.
+	// With the peak at 0 and the factor neither 0 nor infinite, no temperature makes a NaN.
 	x := widened(logits)
-	x = x.Sub(x.MaxKeep(-1)).MulScalar(min(1/s.Temperature, math.MaxFloat32))
+	x = x.Sub(x.MaxKeep(-1)).MulScalar(min(max(1/s.Temperature, 0x1p-100), 0x1p100))
 	nucleus := s.TopP > 0 && s.TopP < 1
 	if s.TopK > 0 && s.TopK < count {
 		count = s.TopK

@@ -44,16 +44,19 @@ func (l *Linear) Forward(tx *tensor.Tx, x *tensor.Tensor) *tensor.Tensor {
 	if l == nil {
 		return tensor.Fail("Linear", errNilLayer, x)
 	}
-	w := tx.Get(l.Weight)
+	y := linear(tx, x, tx.Get(l.Weight))
+	if l.Bias == nil {
+		return y
+	}
+	return y.Add(tx.Get(l.Bias).Cast(y.DType()))
+}
+
+func linear(tx *tensor.Tx, x, w *tensor.Tensor) *tensor.Tensor {
 	if !x.DType().IsFloat() || w.Rank() != 2 || x.Dim(-1) != w.Dim(1) {
 		return tensor.Fail("Linear", errors.New("it needs floats [..., in] and a weight [out, in]"), x, w)
 	}
 	x = tx.Autocast(x)
-	y := x.MatMul(w.Cast(x.DType()).T())
-	if l.Bias == nil {
-		return y
-	}
-	return y.Add(tx.Get(l.Bias).Cast(x.DType()))
+	return x.MatMul(w.Cast(x.DType()).T())
 }
 
 // Embedding looks up rows of a table.

@@ -134,9 +134,12 @@ func assertClose(t *testing.T, want, got *tensor.Tensor, what string) {
 }
 
 func TestValuesGradientsAndNamesMatchPyTorch(t *testing.T) {
-	all, _, err := tensorio.ReadSafetensors("testdata/pytorch.safetensors")
+	matchPyTorch(t, "testdata/pytorch.safetensors", twins())
+}
+
+func matchPyTorch(t *testing.T, path string, cases map[string]twin) {
+	all, _, err := tensorio.ReadSafetensors(path)
 	require.NoError(t, err)
-	cases := twins()
 	for key := range all {
 		name, _, _ := strings.Cut(key, "/")
 		require.Contains(t, cases, name)

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft/weft/nn"
 	"github.com/weft/weft/tensor"
 )
 
@@ -200,9 +201,7 @@ func TestAttentionWithARowFullyMasked(t *testing.T) {
 	inBothModes(t, func(t *testing.T, mode Mode) {
 		out := mode.apply(t, func(in tensors) tensors {
 			q, k, v, mask := in[0], in[1], in[2], in[3]
-			open, zero := mask.AnyKeep(-1), tensor.Scalar(0.0)
-			scores := tensor.Where(mask, q.MatMul(k.T()), tensor.Scalar(math.Inf(-1)))
-			y := tensor.Where(open, tensor.Where(open, scores, zero).Softmax(-1), zero).MatMul(v)
+			y := nn.Attention(nil, q, k, v, nn.AttentionConfig{Mask: mask, Scale: 1})
 			return append(tensors{y}, tensor.Grad(y.Sum(), q, k, v)...)
 		}, vector(1, 0, 5, 6).Reshape(2, 2), vector(1, 2, 1, 4).Reshape(2, 2), vector(2, 4, 6, 8).Reshape(2, 2),
 			tensor.From([]bool{true, true, false, false}, 2, 2))
