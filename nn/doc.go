@@ -5,8 +5,9 @@
 // PyTorch's state_dict would. A layer's Forward takes the step's Tx, which
 // carries the weights, the random numbers and the training mode.
 //
-// A layer's result has the type of its input, whatever the type of its weights,
-// so casting the input to BF16 trains float32 weights in mixed precision.
+// A layer's result has the type of its input, whatever the type of its weights.
+// For mixed precision, [tensor.Tx.SetPrecision] makes the linear, convolution and
+// attention layers cast their input first.
 //
 // Constructors return no error: given bad arguments, the layer's Vars carry one,
 // and so does everything computed from them.
