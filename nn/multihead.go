@@ -30,7 +30,7 @@ type MultiHeadAttention struct {
 
 // NewMultiHeadAttention returns a layer that starts as PyTorch's does. heads must divide width.
 func NewMultiHeadAttention(width, heads int, c MultiHeadConfig) *MultiHeadAttention {
-	m := &MultiHeadAttention{heads: heads, config: c}
+	m := &MultiHeadAttention{heads: max(heads, 1), config: c}
 	if width < 1 || heads < 1 || width%heads != 0 {
 		m.OutProj = &Linear{Weight: badVar("NewMultiHeadAttention", fmt.Errorf("a width of %d does not divide into %d heads", width, heads))}
 		return m
@@ -57,7 +57,7 @@ func (m *MultiHeadAttention) Forward(tx *tensor.Tx, x *tensor.Tensor) *tensor.Te
 // axis. A Mask or Bias broadcasts to [batch, heads, queries, keys], and a Dropout
 // other than 0 replaces the layer's.
 func (m *MultiHeadAttention) Attend(tx *tensor.Tx, query, key, value *tensor.Tensor, c AttentionConfig) *tensor.Tensor {
-	if m == nil || m.OutProj == nil {
+	if m == nil || m.heads == 0 || m.OutProj == nil {
 		return tensor.Fail("MultiHeadAttention", errors.New("the layer is nil, or was not made by NewMultiHeadAttention"), query)
 	}
 	if err := m.OutProj.Weight.Err(); err != nil {
