@@ -7,5 +7,6 @@
 //	go run ./bench -ratio weft.jsonl torch.jsonl
 //
 // It runs on the device that WEFT_DEVICE names. Before a workload is timed, its
-// result is checked against plain Go in float64. With no arguments it lists the workloads.
+// result is checked against plain Go in float64 or, for a transformer, against
+// textbook formulas in float32 array ops. With no arguments it lists the workloads.
 package main
