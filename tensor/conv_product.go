@@ -19,8 +19,7 @@ const keptPatches = 1 << 24
 // forward convolves x, [batch, in, ...], with w, [out, in/groups, ...].
 func (c convolution) forward(x, w *graph.Node) *graph.Node {
 	batch, out, parts := x.Shape[0], w.Shape[0], c.parts(x, w)
-	filters := w.Reshape(graph.Shape{1, c.groups, out / c.groups, w.Shape[1:].Size()})
-	y := c.product(filters.Broadcast(filters.Shape.With(0, parts)), c.patches(x, parts), w)
+	y := c.product(c.filters(w, parts), c.patches(x, parts), w)
 	y = y.Reshape(graph.Shape{parts, out, batch / parts, c.counts().Size()}).SwapAxes(1, 2)
 	return withGrad(y.Reshape(slices.Concat(graph.Shape{batch, out}, c.counts())), func(g, _ *graph.Node, in []*graph.Node) []*graph.Node {
 		return []*graph.Node{c.backward(g, in[1]), c.weightGrad(g, in[0], in[1])}
@@ -44,6 +43,12 @@ func (c convolution) parts(x, w *graph.Node) int {
 }
 
 func isDepthwise(w *graph.Node, groups int) bool { return w.Shape[0] == groups && w.Shape[1] == 1 }
+
+// filters returns w as rows: [parts, groups, filters, channels·window].
+func (c convolution) filters(w *graph.Node, parts int) *graph.Node {
+	rows := graph.Shape{1, c.groups, w.Shape[0] / c.groups, w.Shape[1:].Size()}
+	return w.Reshape(rows).Broadcast(rows.With(0, parts))
+}
 
 // patches returns x's windows as columns: [parts, groups, channels·window, images·places].
 func (c convolution) patches(x *graph.Node, parts int) *graph.Node {
@@ -71,18 +76,53 @@ func (c convolution) product(a, b, w *graph.Node) *graph.Node {
 }
 
 func (c convolution) weightGrad(g, x, w *graph.Node) *graph.Node {
-	parts, out, places := c.parts(x, w), w.Shape[0], c.counts().Size()
-	images, patches := x.Shape[0]/parts, c.patches(x, parts)
+	parts := c.parts(x, w)
+	patches := c.patches(x, parts)
 	if patches.Size() > keptPatches && patches.Size() > 2*x.Size() && !isDepthwise(w, c.groups) {
+		// A copy of x that waits for g makes them anew, so that a deep model does not hold every layer's at once.
 		patches = c.patches(graph.Map(graph.After, x, g), parts)
 	}
-	rows := g.Reshape(graph.Shape{parts, images, out, places}).SwapAxes(1, 2).Reshape(graph.Shape{parts, c.groups, out / c.groups, images * places})
-	return c.product(rows, patches.SwapAxes(2, 3), w).Reduce(graph.ReduceSum, 0).Reshape(w.Shape)
+	return c.product(c.asProduct(g, parts), patches.SwapAxes(2, 3), w).Reduce(graph.ReduceSum, 0).Reshape(w.Shape)
 }
 
-// backward is the gradient for forward's input, which is another convolution. Places that are a stride
-// apart meet the same elements of a filter, so each such phase is an output channel with a shorter filter.
+// asProduct lays out an array like forward's result as the product that gave it.
+func (c convolution) asProduct(g *graph.Node, parts int) *graph.Node {
+	images, out, places := g.Shape[0]/parts, g.Shape[1], c.counts().Size()
+	return g.Reshape(graph.Shape{parts, images, out, places}).SwapAxes(1, 2).Reshape(graph.Shape{parts, c.groups, out / c.groups, images * places})
+}
+
+// backward is the gradient for forward's input, in whichever of two ways may have to store less.
+// 16-bit floats take the way that rounds only once.
 func (c convolution) backward(g, w *graph.Node) *graph.Node {
+	folded, reversed := float64(w.Shape[1]), float64(w.Shape[0]/c.groups)
+	for _, s := range c.sweeps {
+		folded *= float64(s.size)
+		if s.dilation > 1 {
+			reversed *= float64(s.size * s.stride)
+		} else {
+			reversed *= float64((s.size + s.stride - 1) / s.stride)
+		}
+	}
+	if folded < reversed && !g.DType.IsHalf() && !isDepthwise(w, c.groups) {
+		return c.fold(g, w)
+	}
+	return c.reverse(g, w)
+}
+
+// fold multiplies out the gradient of the patches, and has each element of the input add up its copies.
+func (c convolution) fold(g, w *graph.Node) *graph.Node {
+	parts, shape := c.parts(g, w), graph.Shape{g.Shape[0], c.groups * w.Shape[1]}
+	for _, s := range c.sweeps {
+		shape = append(shape, s.length)
+	}
+	x, columns := graph.Fill(g.DType, shape, 0), c.product(c.filters(w, parts).SwapAxes(2, 3), c.asProduct(g, parts), w)
+	grads, _ := graph.Grad([]*graph.Node{c.patches(x, parts)}, []*graph.Node{columns}, []*graph.Node{x}) // views always have one
+	return grads[0]
+}
+
+// reverse is another convolution, with flipped filters. Places that are a stride apart meet the
+// same elements of a filter, so each such phase is an output channel with a shorter filter.
+func (c convolution) reverse(g, w *graph.Node) *graph.Node {
 	batch, out, channels := g.Shape[0], w.Shape[0]/c.groups, w.Shape[1]
 	w = w.Reshape(slices.Concat(graph.Shape{c.groups, out}, w.Shape[1:]))
 	reverse, starts := convolution{groups: c.groups, tf32: c.tf32}, []int(nil)

@@ -1,0 +1,80 @@
+package tensor_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft/weft/tensor"
+)
+
+// plainConvolution returns the convolution and, for the cotangent g, its two gradients, one product at a time.
+func plainConvolution(x, w, g []float32, xShape, wShape, yShape []int, c tensor.ConvConfig) (y, dx, dw []float32) {
+	y, dx, dw = make([]float32, len(g)), make([]float32, len(x)), make([]float32, len(w))
+	filter, places := wShape[1]*wShape[2]*wShape[3], yShape[2]*yShape[3]
+	for i := range y {
+		image, out := i/places/yShape[1], i/places%yShape[1]
+		for k := range filter {
+			channel := out/(yShape[1]/c.Groups)*wShape[1] + k/(wShape[2]*wShape[3])
+			row := i%places/yShape[3]*c.Stride[0] + k/wShape[3]%wShape[2]*c.Dilation[0] - c.Padding[0]
+			col := i%yShape[3]*c.Stride[1] + k%wShape[3]*c.Dilation[1] - c.Padding[1]
+			if min(row, col) >= 0 && row < xShape[2] && col < xShape[3] {
+				a, b := ((image*xShape[1]+channel)*xShape[2]+row)*xShape[3]+col, out*filter+k
+				y[i], dx[a], dw[b] = y[i]+x[a]*w[b], dx[a]+g[i]*w[b], dw[b]+g[i]*x[a]
+			}
+		}
+	}
+	return y, dx, dw
+}
+
+// checkConvolution uses small whole numbers, whose sums are exact in any order.
+func checkConvolution(t *testing.T, xShape, wShape []int, c tensor.ConvConfig) {
+	described := fmt.Sprintf("%v by %v, %+v", xShape, wShape, c)
+	elements := func(x *tensor.Tensor) []float32 {
+		values, err := tensor.Read[float32](x)
+		require.NoError(t, err, described)
+		return values
+	}
+	random := tensor.NewRand(1)
+	whole := func(shape []int) *tensor.Tensor {
+		return tensor.From(elements(random.Integers(-2, 3, shape...).Cast(tensor.Float32)), shape...)
+	}
+	x, w := whole(xShape), whole(wShape)
+	y := x.Conv2d(w, c)
+	require.NoError(t, y.Err(), described)
+	g := whole(y.Shape())
+	got := append(tensor.VJP(y, g, x, w), y)
+	require.NoError(t, tensor.Eval(got...), described)
+
+	wantY, wantX, wantW := plainConvolution(elements(x), elements(w), elements(g), xShape, wShape, y.Shape(), c)
+	for i, want := range [][]float32{wantX, wantW, wantY} {
+		require.True(t, slices.Equal(want, elements(got[i])), "result %d of %s", i, described)
+	}
+}
+
+func TestRandomConvolutionsMatchPlainLoops(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	upTo := func(n int) int { return 1 + r.IntN(n) }
+	for range 60 {
+		c := tensor.ConvConfig{Groups: upTo(2)}
+		in := upTo(3)
+		xShape, wShape := []int{upTo(3), c.Groups * in}, []int{c.Groups * upTo(upTo(8)), in}
+		for range 2 {
+			size, dilation, padding := upTo(6), upTo(upTo(3)), r.IntN(4)
+			c.Stride, c.Dilation, c.Padding = append(c.Stride, upTo(upTo(4))), append(c.Dilation, dilation), append(c.Padding, padding)
+			xShape, wShape = append(xShape, max((size-1)*dilation-2*padding, 0)+upTo(12)), append(wShape, size)
+		}
+		checkConvolution(t, xShape, wShape, c)
+	}
+}
+
+func TestAConvolutionWhoseWindowsAreTooManyToKeep(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is large")
+	}
+	ones := []int{1, 1}
+	checkConvolution(t, []int{2, 8, 210, 210}, []int{2, 8, 5, 5}, tensor.ConvConfig{Stride: ones, Padding: ones, Dilation: ones, Groups: 1})
+}
