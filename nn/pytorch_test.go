@@ -134,7 +134,9 @@ func assertClose(t *testing.T, want, got *tensor.Tensor, what string) {
 }
 
 func TestValuesGradientsAndNamesMatchPyTorch(t *testing.T) {
-	matchPyTorch(t, "testdata/pytorch.safetensors", twins())
+	cases := twins()
+	maps.Copy(cases, imageTwins())
+	matchPyTorch(t, "testdata/pytorch.safetensors", cases)
 }
 
 func matchPyTorch(t *testing.T, path string, cases map[string]twin) {

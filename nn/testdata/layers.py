@@ -62,6 +62,22 @@ def layers() -> None:
     case("gru_deep", nn.GRU(3, 2, 2, bidirectional=True), randn(4, 3, 3), randn(4, 3, 2))
 
 
+def images() -> None:
+    case("conv1d", nn.Conv1d(2, 3, 3, padding="same", dilation=2), randn(2, 5))
+    case("conv2d", nn.Conv2d(4, 2, (2, 3), stride=(1, 2), padding=1, groups=2), randn(2, 4, 2, 3))
+    case("conv_transpose1d", nn.ConvTranspose1d(2, 1, 3, stride=2, output_padding=1, bias=False), randn(2, 2, 3))
+    case("conv_transpose2d", nn.ConvTranspose2d(2, 4, (3, 2), stride=2, padding=1, groups=2), randn(1, 2, 2, 2))
+    pools = [nn.MaxPool1d(2), nn.AvgPool1d(2, 1), nn.AdaptiveMaxPool1d(3), nn.AdaptiveAvgPool1d(2)]
+    case("pools1d", nn.Sequential(*pools), randn(1, 2, 12))
+    pools = [nn.AvgPool2d(2, 1, 1), nn.AdaptiveMaxPool2d((3, 4)), nn.AdaptiveAvgPool2d((2, 3))]
+    case("pools2d", nn.Sequential(*pools), randn(1, 1, 4, 5))
+    linear = partial(nn.Upsample, mode="bilinear")
+    resizes = [nn.Upsample(scale_factor=2), linear((3, 5)), linear((4, 3), align_corners=True)]
+    case("upsample", nn.Sequential(*resizes), randn(1, 1, 2, 2))
+    block = [nn.Conv2d(1, 2, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(8, 2)]
+    case("cnn", nn.Sequential(*block), randn(2, 1, 4, 4))
+
+
 def activations() -> None:
     x = torch.tensor([-200, -30, -4, -3, -1.5, -0.3, -1e-3, 0, 1e-3, 0.4, 2, 3, 7, 30, 200])
     rectifiers = ["relu", "leaky_relu", "elu", "gelu", "silu", "mish", "softplus"]
@@ -100,4 +116,5 @@ if __name__ == "__main__":
     layers()
     activations()
     losses()
+    images()
     save_file(results, Path(__file__).with_name("pytorch.safetensors"))
