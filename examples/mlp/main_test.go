@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft/weft/examples/internal/mnist"
 	"github.com/weft/weft/nn"
 	"github.com/weft/weft/optim"
 	"github.com/weft/weft/tensor"
@@ -178,7 +179,7 @@ func TestDataFolders(t *testing.T) {
 	in := func(name string) string { return filepath.Join(folder, name) }
 	failure := func() error { return run(io.Discard, options{data: folder}) }
 	rows := func() [2]int {
-		train, test, err := mnist(folder)
+		train, test, err := mnist.Load(folder, 28*28)
 		require.NoError(t, err)
 		return [2]int{train.X.Dim(0), test.X.Dim(0)}
 	}

@@ -1,0 +1,2 @@
+// Package mnist loads the MNIST digits for the examples.
+package mnist
