@@ -31,7 +31,7 @@ func TestEveryWorkloadPassesItsCheckAtASmallSize(t *testing.T) {
 		for _, via := range []string{viaCompile, viaRun, viaLazy} {
 			t.Run(w.Name+"/"+via, func(t *testing.T) {
 				_, err := settings{check: true, via: via}.run(shrunk(w), nil)
-				if via == viaLazy && slices.Contains([]string{"train", "infer", "serve", "lstm"}, w.Kind) {
+				if via == viaLazy && slices.Contains([]string{"train", "infer", "serve", "cnn", "transformer", "decode", "lstm"}, w.Kind) {
 					assert.ErrorContains(t, err, "needs a step")
 				} else {
 					assert.NoError(t, err)

@@ -42,8 +42,13 @@ type batch struct{ X, Labels *tensor.Tensor }
 // training is a step with float32 weights and activations of DType.
 func training(w workload, via string) (*job, error) {
 	model := newMLP(w)
-	opt := optimizers[w.Optimizer](nn.Parameters(model))
 	data := batch{tensor.NormalOf(w.dtype(), w.Sizes[:2]...), tensor.Integers(0, int64(w.Sizes[len(w.Sizes)-1]), w.Sizes[0])}
+	return trainingJob(w, via, model, data, func(m *plainMLP) reference { return m })
+}
+
+// trainingJob is checked against the reference that plain makes of the model's parameters.
+func trainingJob(w workload, via string, model nn.Sequential, data batch, plain func(*plainMLP) reference) (*job, error) {
+	opt := optimizers[w.Optimizer](nn.Parameters(model))
 	run := runner(via, func(tx *tensor.Tx, b batch) *tensor.Tensor {
 		loss := nn.CrossEntropy(model.Forward(tx, b.X), b.Labels)
 		opt.Minimize(tx, loss)
@@ -51,7 +56,7 @@ func training(w workload, via string) (*job, error) {
 	})
 	return &job{
 		step:  func() (*tensor.Tensor, error) { return run(data) },
-		check: func() error { return checkFirstStep(w, model, opt, data, run) },
+		check: func() error { return checkFirstStep(w, model, plain, opt, data, run) },
 	}, tensor.Eval(data.X, data.Labels)
 }
 

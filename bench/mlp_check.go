@@ -89,6 +89,23 @@ func (p *pass) nearKink() bool {
 	return slices.ContainsFunc(slices.Concat(p.outputs...), func(y float64) bool { return math.Abs(y) < 1e-5 })
 }
 
+// reference is a model in plain Go.
+type reference interface {
+	train(x []float64, label int) example
+}
+
+// example is what a reference makes of one row of a batch.
+type example struct {
+	loss     float64
+	nearKink bool
+	gradient func(parameter, k int) float64
+}
+
+func (m *plainMLP) train(x []float64, label int) example {
+	p := m.forward(x)
+	return example{m.backward(p, label), p.nearKink(), p.gradient}
+}
+
 func checkForward(w workload, model nn.Sequential, x, y *tensor.Tensor) error {
 	m, err := newPlainMLP(w, model)
 	if err != nil {
@@ -105,7 +122,7 @@ func checkForward(w workload, model nn.Sequential, x, y *tensor.Tensor) error {
 
 // checkFirstStep checks the loss, and samples of each gradient and update. The step
 // runs at full size, but the rows that the reference leaves out get the ignored label.
-func checkFirstStep(w workload, model nn.Sequential, opt *optim.Optimizer, data batch, run func(batch) (*tensor.Tensor, error)) error {
+func checkFirstStep(w workload, model nn.Sequential, plain func(*plainMLP) reference, opt *optim.Optimizer, data batch, run func(batch) (*tensor.Tensor, error)) error {
 	m, err := newPlainMLP(w, model)
 	if err != nil {
 		return err
@@ -114,13 +131,13 @@ func checkFirstStep(w workload, model nn.Sequential, opt *optim.Optimizer, data 
 	if err != nil {
 		return err
 	}
-	var passes []*pass
+	var passes []example
 	var losses []float64
-	labels := slices.Repeat([]int64{-100}, w.Sizes[0])
+	labels, width := slices.Repeat([]int64{-100}, w.Sizes[0]), data.X.Size()/w.Sizes[0]
 	for i, row := range m.rows {
-		if p := m.forward(in[0][i*w.Sizes[1]:][:w.Sizes[1]]); w.Op != "relu" || len(m.rows) == 1 || !p.nearKink() {
+		if p := plain(m).train(in[0][i*width:][:width], int(in[1][row])); w.Op != "relu" || len(m.rows) == 1 || !p.nearKink {
 			labels[row] = int64(in[1][row])
-			passes, losses = append(passes, p), append(losses, m.backward(p, int(labels[row])))
+			passes, losses = append(passes, p), append(losses, p.loss)
 		}
 	}
 	loss, err := run(batch{data.X, tensor.From(labels)})
@@ -148,7 +165,7 @@ var firstSteps = map[string]struct {
 
 func tenfold(moment, _ float64) float64 { return 10 * moment }
 
-func (m *plainMLP) checkUpdates(w workload, parameters []*tensor.Var, state map[string]*tensor.Var, passes []*pass) error {
+func (m *plainMLP) checkUpdates(w workload, parameters []*tensor.Var, state map[string]*tensor.Var, passes []example) error {
 	rule := firstSteps[w.Optimizer]
 	var picks []*tensor.Tensor
 	for i, p := range parameters {

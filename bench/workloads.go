@@ -25,6 +25,11 @@ var standard = []workload{
 	{Name: "mlp-infer", Kind: "serve", Op: "relu", Sizes: []int{1, 784, 512, 512, 10}},
 	{Name: "heat", Kind: "heat", Sizes: []int{512, 512}},
 	{Name: "nbody", Kind: "nbody", Sizes: []int{4096, 3}},
+	{Name: "cnn-train", Kind: "cnn", Op: "relu", Optimizer: "adamw", Sizes: []int{128, 28, 32, 64, 128}},
+	{Name: "chargpt-train", Kind: "transformer", Op: "gpt2", Optimizer: "adamw", DType: "bfloat16", Sizes: []int{4, 32, 16, 64, 4, 1, 512, 128}},
+	{Name: "gpt2-decode", Kind: "decode", Op: "gpt2", DType: "bfloat16", Sizes: []int{12, 64, 1, 512, 12, 1, 3072, 50304}},
+	{Name: "llama1b-decode", Kind: "decode", Op: "llama", DType: "bfloat16", Sizes: []int{16, 64, 1, 512, 8, 4, 8192, 128256}},
+	{Name: "gpt2-train", Kind: "transformer", Op: "gpt2", Optimizer: "adamw", DType: "bfloat16", Sizes: []int{12, 64, 8, 1024, 12, 1, 3072, 50304}},
 	{Name: "wide-train", Kind: "train", Op: "gelu", Optimizer: "adamw", DType: "bfloat16", Sizes: []int{8192, 4096, 4096, 4096, 4096, 4096}},
 	{Name: "colnorm", Kind: "lanes", Op: "standardize", Axis: 0, Sizes: []int{65536, 1000}},
 	{Name: "softmax", Kind: "lanes", Op: "softmax", Axis: 1, DType: "bfloat16", Sizes: []int{32768, 4096}},
@@ -33,7 +38,7 @@ var standard = []workload{
 }
 
 var builders = map[string]func(w workload, via string) (*job, error){
-	"train": training, "infer": inference, "serve": serving,
+	"train": training, "infer": inference, "serve": serving, "transformer": transformerTraining, "decode": decoding, "cnn": cnnTraining,
 	"heat": heat, "nbody": nbody, "transpose": transpose, "chain": chain, "lanes": lanes,
 	"embedding": embeddingGradient, "lstm": lstm, "upload": upload, "download": download,
 }
