@@ -254,3 +254,19 @@ func TestMatMulAndBiasOnOperandsSlicedFromElementOne(t *testing.T) {
 		}
 	})
 }
+
+// NVIDIA's compiler has dropped one of these negations.
+func TestExtremesOfNegatedIntegers(t *testing.T) {
+	t.Parallel()
+	var results tensors
+	for _, d := range []tensor.DType{tensor.Int8, tensor.Int16, tensor.Int32, tensor.Int64} {
+		rows := []int8{9, 1, 2, -3, 1, 9, -3, 2, 2, -3, 9, 1, -3, 2, 1, 9}
+		x := tensor.From(rows, 4, 4).Cast(d).MulScalar(3).AddScalar(2).Neg()
+		results = append(results, x.Min(1), x.Max(1))
+	}
+	require.NoError(t, tensor.Eval(results...))
+	for i := 0; i < len(results); i += 2 {
+		assertHolds(t, results[i], -29, -29, -29, -29)
+		assertHolds(t, results[i+1], 7, 7, 7, 7)
+	}
+}

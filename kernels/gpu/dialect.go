@@ -68,7 +68,6 @@ var operators = map[graph.Op]string{
 }
 
 var integerOps = map[graph.Op]string{
-	graph.Max: "%[1]s > %[2]s ? %[1]s : %[2]s", graph.Min: "%[1]s < %[2]s ? %[1]s : %[2]s",
 	graph.Div: "floor_div(%s, %s)", graph.Mod: "floor_mod(%s, %s)", graph.Pow: "int_pow(%s, %s)",
 	graph.Shl: "shift_left(%s, %s)", graph.Shr: "shift_right(%s, %s)", graph.Abs: "int_abs(%s)",
 }
@@ -85,6 +84,12 @@ func (d *Dialect) expression(op graph.Op, from, to graph.DType, in ...string) st
 		return d.expression(graph.Max, from, to, in[0], d.literal(from, 0))
 	case from.IsFloat() && isMath:
 		return name + "(" + strings.Join(in, ", ") + ")"
+	case op == graph.Min:
+		return fmt.Sprintf("%s ? %s : %s", d.expression(graph.Less, from, graph.Bool, in...), in[0], in[1])
+	case op == graph.Max:
+		return fmt.Sprintf("%s ? %s : %s", d.expression(graph.Less, from, graph.Bool, in...), in[1], in[0])
+	case from.IsSigned() && (op == graph.Less || op == graph.LessEqual):
+		wrap = "in_order(%s)"
 	case integerOps[op] != "" && !from.IsFloat():
 		format = integerOps[op]
 	case from.IsInteger() && (op == graph.Add || op == graph.Sub || op == graph.Mul || op == graph.Neg):

@@ -79,6 +79,11 @@ template <class T> INLINE T float_mod(T a, T b) {
   return r == 0 ? copysign((T)0, b) : (r < 0) != (b < 0) ? r + b : r;
 }
 
+// Signed integers are compared as unsigned ones with the top bit flipped, where the compiler cannot see it.
+// On sm_90 and sm_100, CUDA 13.0 drops a negation when it merges signed minima or maxima into one instruction.
+template <class T> INLINE u32 in_order(T x) { u32 y; asm("xor.b32 %0, %1, 0x80000000;" : "=r"(y) : "r"((i32)x)); return y; }
+INLINE u64 in_order(i64 x) { u64 y; asm("xor.b64 %0, %1, 0x8000000000000000;" : "=l"(y) : "l"(x)); return y; }
+
 template <class T> INLINE T int_abs(T a) { return a < 0 ? (T)(0 - (u64)a) : a; }
 template <class T> INLINE T floor_div(T a, T b) {
   if (b == 0) return 0;
