@@ -246,7 +246,6 @@ func TestOtherGGUFModelsAreRefused(t *testing.T) {
 		{"llama.attention.head_count", []int32{4, 2}, "only a number"},
 		{"llama.rope.scaling.type", "yarn", "yarn is not supported"},
 		{"llama.rope.dimension_count", uint32(4), "of 4 for heads of 8"},
-		{"llama.attention.key_length", uint32(4), "rope_freqs.weight has shape [4]"},
 	} {
 		tensors, metadata, err := tensorio.ReadGGUF(fixture("llama3.gguf"))
 		require.NoError(t, err)
@@ -254,6 +253,11 @@ func TestOtherGGUFModelsAreRefused(t *testing.T) {
 		_, err = ggufSource(tensors, metadata)
 		assert.ErrorContains(t, err, c.want)
 	}
-	_, err := ggufSource(nil, map[string]any{"general.architecture": "llama"})
+	tensors, metadata, err := tensorio.ReadGGUF(fixture("llama3.gguf"))
+	require.NoError(t, err)
+	tensors["rope_freqs.weight"] = tensor.Ones(1)
+	_, err = ggufSource(tensors, metadata)
+	assert.ErrorContains(t, err, "rope_freqs.weight has shape [1]")
+	_, err = ggufSource(nil, metadata)
 	assert.ErrorContains(t, err, "not a whole model")
 }

@@ -91,6 +91,7 @@ def save_gguf(path: Path, model: Any, vocabulary: dict[str, Any]) -> None:
         "context_length": CONTEXT, "embedding_length": c.hidden_size, "block_count": c.num_hidden_layers,
         "feed_forward_length": c.intermediate_size, "head_count": c.num_attention_heads, "key_length": c.head_dim,
         "head_count_kv": c.num_key_value_heads, "layer_norm_rms_eps": c.rms_norm_eps,
+        "value_length": c.head_dim, "rope_dimension_count": c.head_dim,
         "rope_freq_base": c.rope_parameters["rope_theta"],
         "bos_token_id": c.bos_token_id, "eos_token_id": c.eos_token_id,
     }
