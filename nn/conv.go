@@ -72,5 +72,10 @@ func (c *Conv) Forward(tx *tensor.Tx, x *tensor.Tensor) *tensor.Tensor {
 	if c.Bias == nil {
 		return y
 	}
-	return y.Add(tx.Get(c.Bias).Cast(y.DType()).Reshape([]int{-1, 1, 1}[:w.Rank()-1]...))
+	bias := tx.Get(c.Bias).Reshape([]int{-1, 1, 1}[:w.Rank()-1]...)
+	if y.Rank() == w.Rank() {
+		// Its gradient then sums over the batch first: many short sums, not one long one for each channel.
+		bias = bias.BroadcastTo(y.Shape()[1:]...).BroadcastTo(y.Shape()...)
+	}
+	return y.Add(bias.Cast(y.DType()))
 }

@@ -78,3 +78,40 @@ func TestAConvolutionWhoseWindowsAreTooManyToKeep(t *testing.T) {
 	ones := []int{1, 1}
 	checkConvolution(t, []int{2, 8, 210, 210}, []int{2, 8, 5, 5}, tensor.ConvConfig{Stride: ones, Padding: ones, Dilation: ones, Groups: 1})
 }
+
+// TestOpsSurviveCarelessArguments rarely gets past these ops' checks of rank.
+func TestImageOpsSurviveCarelessSettings(t *testing.T) {
+	oracle, err := tensor.OpenDevice("oracle")
+	require.NoError(t, err)
+	c, accepted := &careless{Rand: rand.New(rand.NewPCG(1, 2)), oracle: oracle}, 0
+	length := func() int { return pickOne(c, 0, 1, 1, 1, 2, 2, 2, 2, 3, 4, 5, 1<<(10+c.IntN(37))) }
+	list := func() []int { return []int{length(), length()}[:c.IntN(3)] }
+	for range 5000 {
+		x, groups := tensor.Ones(length(), length(), length(), length()).To(oracle), pickOne(c, 1, 1, 2, length())
+		w := tensor.Ones(pickOne(c, x.Dim(1), length()), x.Dim(1)/max(groups, 1), length(), length()).To(oracle)
+		if x.Err() != nil || w.Err() != nil {
+			continue
+		}
+		conv := tensor.ConvConfig{Stride: list(), Padding: list(), Dilation: list(), Groups: groups}
+		pool := tensor.PoolConfig{Size: list(), Stride: list(), Padding: list(), Ceil: c.IntN(2) == 0}
+		dilated, height, width := pool, length(), length()
+		dilated.Dilation, c.given = list(), []*tensor.Tensor{x, w}
+		described := fmt.Sprint(x.Shape(), w.Shape(), conv, dilated, height, width)
+		require.NotPanics(t, func() {
+			for _, y := range []*tensor.Tensor{
+				x.Conv2d(w, conv), x.ConvTranspose2d(w, conv), x.MaxPool2d(dilated), x.AvgPool2d(pool),
+				x.AdaptiveMaxPool2d(height, width), x.UpsampleNearest(height, width), x.UpsampleLinear(height, width),
+			} {
+				if y.Err() == nil {
+					accepted++
+					if slices.Max(slices.Concat(conv.Stride, conv.Padding, conv.Dilation, pool.Size, pool.Stride, dilated.Dilation, []int{0})) < 10 {
+						c.exercise(t, y, described)
+					} else {
+						require.Equal(t, x.Shape(), tensor.Grad(y.Sum(), x, w)[0].Shape(), described)
+					}
+				}
+			}
+		}, described)
+	}
+	require.Greater(t, accepted, 1000)
+}
