@@ -1,6 +1,10 @@
 package matmul
 
-import "github.com/weft/weft/exec/cpu/internal/vector"
+import (
+	"golang.org/x/sys/cpu"
+
+	"github.com/weft/weft/exec/cpu/internal/vector"
+)
 
 // matrix is a view of memory, with strides in bytes.
 type matrix struct {
@@ -33,6 +37,7 @@ type worker struct {
 	a, b, sums    matrix
 	operands      [3]vector.Operand // here so that calls allocate nothing
 	scratch       [uses][]byte
+	_             cpu.CacheLinePad
 }
 
 func (w *worker) call(f vector.Func, dst, a, b matrix, width, height int) {

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sys/cpu"
 )
 
 const (
@@ -51,7 +53,7 @@ type loop struct {
 
 type share struct {
 	claimed atomic.Int64
-	_       [56]byte // fills the cache line
+	_       cpu.CacheLinePad
 }
 
 // runPiece reports whether there was a piece left to run.

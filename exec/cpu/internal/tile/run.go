@@ -5,6 +5,8 @@ import (
 	"sync"
 	"unsafe"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/weft/weft/exec"
 	"github.com/weft/weft/exec/cpu/internal/parallel"
 	"github.com/weft/weft/exec/cpu/internal/vector"
@@ -72,9 +74,13 @@ type frame struct {
 	scalars  []graph.Bits
 	previous []point // by pass, the tile that it last ran on
 	scratch  []byte
+	_        cpu.CacheLinePad
 }
 
-var frames = sync.Pool{New: func() any { return new(frame) }}
+// Two frames may be made side by side, so what they write to fills whole cache lines.
+var frames = sync.Pool{New: func() any {
+	return &frame{views: make([]vector.Operand, 0, cacheLine), previous: make([]point, 0, cacheLine)}
+}}
 
 func (f *frame) view(r *register) *vector.Operand { return &f.views[r.id] }
 
