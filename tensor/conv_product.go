@@ -13,8 +13,12 @@ type convolution struct {
 	tf32   bool
 }
 
-// keptPatches is the most elements of an input's windows that may stay in memory for the weight's gradient.
-const keptPatches = 1 << 24
+const (
+	// keptPatches is the most elements of an input's windows that may stay in memory for the weight's gradient.
+	keptPatches = 1 << 24
+	// unrolledFilter is the largest depthwise filter that becomes a map, which fuses with its neighbours.
+	unrolledFilter = 9
+)
 
 // forward convolves x, [batch, in, ...], with w, [out, in/groups, ...].
 func (c convolution) forward(x, w *graph.Node) *graph.Node {
@@ -66,7 +70,14 @@ func (c convolution) patches(x *graph.Node, parts int) *graph.Node {
 func (c convolution) product(a, b, w *graph.Node) *graph.Node {
 	if isDepthwise(w, c.groups) {
 		terms := mul(widen(a).SwapAxes(2, 3).Broadcast(b.Shape), widen(b))
-		return terms.Reduce(graph.ReduceSum, 2).Cast(a.DType)
+		if terms.Shape[2] == 0 || terms.Shape[2] > unrolledFilter {
+			return terms.Reduce(graph.ReduceSum, 2).Cast(a.DType)
+		}
+		sum := terms.Slice(2, 0, 1, 1)
+		for k := 1; k < terms.Shape[2]; k++ {
+			sum = add(sum, terms.Slice(2, k, 1, 1))
+		}
+		return sum.Cast(a.DType)
 	}
 	spec := graph.Spec{Op: graph.MatMul, Attr: exactProduct}
 	if c.tf32 && a.DType == Float32 {
