@@ -37,16 +37,21 @@ func upload(w workload, _ string) (*job, error) {
 	}), nil
 }
 
-// download goes from the device to a new Go slice.
+// download goes from the device to a new Go slice or, if Op is "into", to the same one each time.
 func download(w workload, _ string) (*job, error) {
 	x := tensor.Arange(w.Sizes[0]).RemainderScalar(period).Cast(tensor.Float32)
+	read := func() ([]float32, error) { return tensor.Read[float32](x) }
+	if w.Op == "into" {
+		values := make([]float32, x.Size())
+		read = func() ([]float32, error) { return values, tensor.ReadInto(values, x) }
+	}
 	return &job{
 		step: func() (*tensor.Tensor, error) {
-			_, err := tensor.Read[float32](x)
+			_, err := read()
 			return nil, err
 		},
 		check: func() error {
-			values, err := tensor.Read[float32](x)
+			values, err := read()
 			if err != nil {
 				return err
 			}

@@ -26,6 +26,7 @@ type Buffer struct {
 	freed   bool
 	// For a mapped output, the launch that fills it.
 	arrival arrival
+	unread  *atomic.Int64 // of the output that it is; see output
 }
 
 // NewBuffer returns a buffer that owns data.
@@ -80,6 +81,9 @@ func (b *Buffer) Free() {
 func (b *Buffer) Read(dst []byte) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.unread != nil {
+		b.unread.Store(0)
+	}
 	return b.read(dst)
 }
 

@@ -3,6 +3,7 @@ package exec
 import (
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/weft/weft/graph"
 	"github.com/weft/weft/internal/lru"
@@ -29,9 +30,22 @@ type Plan struct {
 }
 
 type output struct {
-	bytes             int
-	overwrites        int  // an input, or -1
-	mapped, watchable bool // see arrival
+	bytes      int
+	overwrites int  // an input, or -1
+	watchable  bool // see arrival
+	// unread, which only a Queue's small output has, counts the runs since the host read one.
+	unread *atomic.Int64
+}
+
+// Writing across the bus delays a launch, and so does reading back. So an output
+// is mapped only while the host keeps reading it, unless it is a mere number or two.
+const (
+	maxUnreadRuns = 2 * fenceEvery * maxFences
+	alwaysMapped  = 16 // bytes
+)
+
+func (o output) mapsNext() bool {
+	return o.unread != nil && (o.bytes <= alwaysMapped || o.unread.Add(1) <= maxUnreadRuns)
 }
 
 // Plan returns the plan for the program that key identifies, loading it if it is not cached.
@@ -57,8 +71,11 @@ func (d *Device) Plan(key []byte, program func() *graph.Program) (*Plan, error) 
 		} else {
 			input = -1
 		}
-		mapped := d.queue != nil && n.Bytes() <= MappedBytes
-		plan.outputs = append(plan.outputs, output{n.Bytes(), input, mapped, mapped && n.DType.Size() >= 4 && n.Bytes() > 0})
+		out := output{bytes: n.Bytes(), overwrites: input, watchable: n.DType.Size() >= 4 && n.Bytes() > 0}
+		if d.queue != nil && n.Bytes() <= MappedBytes {
+			out.unread = new(atomic.Int64)
+		}
+		plan.outputs = append(plan.outputs, out)
 	}
 	// Closing may wait for the device, which a cleanup should not do.
 	runtime.AddCleanup(plan, func(e Executable) { go e.Close() }, executable)
@@ -117,7 +134,7 @@ func (p *Plan) Run(inputs []*Buffer, scalars []graph.Bits, results []*Buffer) ([
 	fresh := l.fresh
 	for _, out := range p.outputs {
 		if out.overwrites < 0 {
-			b := &Buffer{size: out.bytes}
+			b := &Buffer{size: out.bytes, unread: out.unread}
 			b.adopt(fresh[0])
 			b.arrival = arrival{ticket, out.watchable, len(p.outputs) == 1}
 			results, fresh = append(results, b), fresh[1:]
@@ -152,11 +169,11 @@ func (p *Plan) bind(l *launch, inputs []*Buffer) error {
 			l.Outputs = append(l.Outputs, l.Inputs[out.overwrites])
 			continue
 		}
-		fresh, err := d.newBlock(out.bytes, out.mapped)
+		fresh, err := d.newBlock(out.bytes, out.mapsNext())
 		if err != nil {
 			return err
 		}
-		if out.watchable {
+		if fresh.mapped && out.watchable {
 			mark(fresh, out.bytes)
 		}
 		l.Outputs, l.held, l.fresh = append(l.Outputs, fresh.Memory), append(l.held, fresh), append(l.fresh, fresh)

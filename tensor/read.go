@@ -16,20 +16,38 @@ func Read[T Element](t *Tensor) ([]T, error) {
 	if err != nil {
 		return nil, err
 	}
-	values, from, to := exec.Uninitialised[T](t.Size()), t.DType(), dtypeOf[T]()
-	raw := bytesOf(values)
-	if from != to {
-		raw = exec.Uninitialised[byte](t.node.Bytes())
-	}
-	if err := v.read(raw); err != nil {
+	values := exec.Uninitialised[T](t.Size())
+	if err := v.readAs(bytesOf(values), t.DType(), dtypeOf[T]()); err != nil {
 		return nil, newError("Read", err, t)
 	}
-	if from != to {
-		if err := convertExactly(bytesOf(values), raw, from, to); err != nil {
-			return nil, newError("Read", err, t)
-		}
-	}
 	return values, nil
+}
+
+// ReadInto is Read into a slice with t's number of elements. Reusing one spares
+// a loop the garbage collector's work. After an error, its contents are undefined.
+func ReadInto[T Element](dst []T, t *Tensor) error {
+	if t.Err() == nil && t.Size() != len(dst) {
+		return newError("ReadInto", fmt.Errorf("the slice has %d elements, not %d", len(dst), t.Size()), t)
+	}
+	v, err := t.compute("ReadInto")
+	if err != nil {
+		return err
+	}
+	if err := v.readAs(bytesOf(dst), t.DType(), dtypeOf[T]()); err != nil {
+		return newError("ReadInto", err, t)
+	}
+	return nil
+}
+
+func (v *value) readAs(dst []byte, from, to DType) error {
+	if from == to {
+		return v.read(dst)
+	}
+	raw := exec.Uninitialised[byte](len(dst) / to.Size() * from.Size())
+	if err := v.read(raw); err != nil {
+		return err
+	}
+	return convertExactly(dst, raw, from, to)
 }
 
 // Item is Read for a tensor with one element.

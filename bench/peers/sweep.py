@@ -105,6 +105,8 @@ def lstm(row: Row, dtype: torch.dtype) -> Step:
 def build(row: Row, device: str) -> Step:
     if row.kind in ("upload", "download"):
         source, target = ("cpu", device) if row.kind == "upload" else (device, "cpu")
+        if row.op == "into":
+            return partial(torch.empty(row.sizes, device=target).copy_, torch.randn(row.sizes, device=source))
         return partial(torch.randn(row.sizes, device=source).to, target, copy=True)
     torch.backends.cudnn.benchmark, torch.backends.cudnn.allow_tf32 = True, False
     builder = {"train": train, "infer": infer, "lanes": lanes, "embedding": embedding, "lstm": lstm}[row.kind]
