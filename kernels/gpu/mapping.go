@@ -94,8 +94,9 @@ func (m *rowMapping) acrossRows(nest *kernels.Nest, target Target, all []stream,
 	}
 	rowThreads := nest.Rows / m.rowWidth
 	most := min(Threads/min(fewestRowThreads, ceilPowerOfTwo(rowThreads)), ceilPowerOfTwo(nest.Cols/m.colWidth))
-	// A long job needs every thread that the card can hold. A short one gains more from exchanging less.
-	enough := min(8*target.busy(), max(2*target.busy(), nest.Rows*nest.Cols/64))
+	// A long job takes most of the threads that the card can hold, but no more, or its last
+	// blocks would run alone. A short one gains more from exchanging less.
+	enough := min(4*target.busy(), max(2*target.busy(), nest.Rows*nest.Cols/64))
 	for m.lanes = 1; m.lanes < most; m.lanes *= 2 {
 		reloads := phases > 1 && m.steps(nest.Cols)*m.rowWidth*m.colWidth > maxHeld
 		if rowThreads*m.lanes >= enough && !reloads {
