@@ -95,15 +95,29 @@ const (
 	trustedRatio = 16
 )
 
-func (s stream) read(readHeader func(io.Reader) (array, error)) (*tensor.Tensor, error) {
+// header returns the array, and a reader of its elements.
+func (s stream) header(readHeader func(io.Reader) (array, error)) (array, io.Reader, error) {
 	r, err := s.open()
 	if err != nil {
-		return nil, broken("the header", err)
+		return array{}, nil, broken("the header", err)
 	}
 	a, err := readHeader(r)
 	if err == nil {
 		err = a.validate()
 	}
+	if need := a.bytes(); err == nil && (!s.compressed && need > s.stored || need/maxDeflateRatio > s.stored) {
+		err = truncated("the header describes %v, or %d bytes, which its %d bytes cannot hold", a, need, s.stored)
+	}
+	return a, r, err
+}
+
+func (s stream) describe(readHeader func(io.Reader) (array, error)) (Stored, error) {
+	a, _, err := s.header(readHeader)
+	return a.stored(), err
+}
+
+func (s stream) read(readHeader func(io.Reader) (array, error)) (*tensor.Tensor, error) {
+	a, r, err := s.header(readHeader)
 	if err == nil {
 		err = s.checkClaim(a)
 	}
@@ -126,9 +140,6 @@ func (s stream) read(readHeader func(io.Reader) (array, error)) (*tensor.Tensor,
 
 func (s stream) checkClaim(a array) error {
 	need := a.bytes()
-	if !s.compressed && need > s.stored || need/maxDeflateRatio > s.stored {
-		return truncated("the header describes %v, or %d bytes, which its %d bytes cannot hold", a, need, s.stored)
-	}
 	if err := fitsMemory(need); err != nil || need/trustedRatio <= s.stored {
 		return err
 	}

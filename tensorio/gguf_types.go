@@ -35,9 +35,9 @@ func ggmlType(code uint32) (tensor.DType, *blockFormat, error) {
 	case "BF16":
 		return tensor.BF16, nil, nil
 	case "Q8_0":
-		return tensor.Float32, &blockFormat{2 + blockLength, unpackQ8}, nil
+		return tensor.Float32, &blockFormat{name, 2 + blockLength, unpackQ8}, nil
 	case "Q4_0":
-		return tensor.Float32, &blockFormat{2 + blockLength/2, unpackQ4}, nil
+		return tensor.Float32, &blockFormat{name, 2 + blockLength/2, unpackQ4}, nil
 	}
 	return 0, nil, fmt.Errorf("the element type %s is not supported; use a file with only F32, F16, BF16, Q8_0 and Q4_0",
 		cmp.Or(name, fmt.Sprint("number ", code)))
@@ -50,6 +50,7 @@ const (
 
 // blockFormat stores blockLength values as a float16 scale and small integers to multiply by it.
 type blockFormat struct {
+	name   string
 	bytes  int
 	unpack func(packed []byte) [blockLength]int8
 }

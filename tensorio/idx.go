@@ -10,6 +10,8 @@ import (
 	"github.com/weft/weft/tensor"
 )
 
+const idxMagic = "\x00\x00"
+
 var idxTypes = map[byte]tensor.DType{
 	0x08: tensor.Uint8, 0x09: tensor.Int8, 0x0b: tensor.Int16, 0x0c: tensor.Int32, 0x0d: tensor.Float32, 0x0e: tensor.Float64,
 }
@@ -18,15 +20,19 @@ var idxTypes = map[byte]tensor.DType{
 func ReadIDX(path string) (*tensor.Tensor, error) { return readFile(path, decodeIDX) }
 
 func decodeIDX(in input) (*tensor.Tensor, error) {
-	s := plain(in)
-	switch {
-	case in.isGzip():
-		s.compressed = true
-		s.open = func() (io.Reader, error) { return gzip.NewReader(bufio.NewReader(in.from(0))) }
-	case !in.startsWith("\x00\x00"):
+	if !in.isGzip() && !in.startsWith(idxMagic) {
 		return nil, in.notA("an IDX file")
 	}
-	return s.read(readIDXHeader)
+	return idxStream(in).read(readIDXHeader)
+}
+
+func idxStream(in input) stream {
+	s := plain(in)
+	if in.isGzip() {
+		s.compressed = true
+		s.open = func() (io.Reader, error) { return gzip.NewReader(bufio.NewReader(in.from(0))) }
+	}
+	return s
 }
 
 func readIDXHeader(r io.Reader) (array, error) {

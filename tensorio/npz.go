@@ -16,6 +16,10 @@ import (
 func ReadNPZ(path string) (map[string]*tensor.Tensor, error) { return readFile(path, decodeNPZ) }
 
 func decodeNPZ(in input) (map[string]*tensor.Tensor, error) {
+	return decodeMembers(in, func(s stream) (*tensor.Tensor, error) { return s.read(readNPYHeader) })
+}
+
+func decodeMembers[T any](in input, decode func(stream) (T, error)) (map[string]T, error) {
 	if !in.isZip() || in.isPyTorchZip() {
 		return nil, in.notA("an npz file")
 	}
@@ -27,16 +31,16 @@ func decodeNPZ(in input) (map[string]*tensor.Tensor, error) {
 	if err := checkMembers(archive.File, in.size); err != nil {
 		return nil, err
 	}
-	tensors := make(map[string]*tensor.Tensor, len(archive.File))
+	tensors := make(map[string]T, len(archive.File))
 	for _, member := range archive.File {
 		if strings.HasSuffix(member.Name, "/") {
 			continue
 		}
 		name := strings.TrimSuffix(member.Name, ".npy")
-		if tensors[name] != nil {
+		if _, twice := tensors[name]; twice {
 			return nil, fmt.Errorf("it holds two arrays named %q", name)
 		}
-		if tensors[name], err = readMember(member); err != nil {
+		if tensors[name], err = readMember(member, decode); err != nil {
 			return nil, about(member.Name, err)
 		}
 	}
@@ -60,7 +64,7 @@ func checkMembers(members []*zip.File, size int64) error {
 	return fitsMemory(total)
 }
 
-func readMember(member *zip.File) (*tensor.Tensor, error) {
+func readMember[T any](member *zip.File, decode func(stream) (T, error)) (T, error) {
 	var opened []io.Closer
 	defer func() {
 		for _, r := range opened {
@@ -75,7 +79,7 @@ func readMember(member *zip.File) (*tensor.Tensor, error) {
 		}
 		return r, err
 	}
-	return s.read(readNPYHeader)
+	return decode(s)
 }
 
 // WriteNPZ computes the tensors and writes them as numpy.savez does.
