@@ -14,7 +14,7 @@ func Make(s Spec, in ...*Node) *Node {
 	if err := definitions[n.Op].rule(n); err != nil {
 		panic(fmt.Sprintf("weft: internal error: %v: %v", s.Op, err))
 	}
-	return n
+	return n.located()
 }
 
 // Map applies a pointwise op.

@@ -36,18 +36,23 @@ func Grad(ys, seeds, xs []*Node) ([]*Node, error) {
 	}
 
 	grads, pieces := make([]*Node, len(w.steps)), map[int32][]piece{}
+	// The nodes from ID start on are the gradient of what was made at origin.
+	var origin *Origin
+	var start uint64
 	accumulate := func(p int32, g *Node) {
 		if grads[p] == nil {
 			grads[p] = g
 		} else if g != nil {
 			grads[p] = add(grads[p], g)
 		}
+		origin.attribute(grads[p], start)
 	}
 	for i, p := range w.roots {
 		accumulate(p, seeds[i])
 	}
 	var in []*Node
 	for p, s := range slices.Backward(w.steps) {
+		origin, start = s.node.Origin().gradient(), NextID()
 		if parts := pieces[int32(p)]; parts != nil {
 			for _, term := range joinPieces(parts, s.node) {
 				accumulate(int32(p), term)
@@ -70,6 +75,9 @@ func Grad(ys, seeds, xs []*Node) ([]*Node, error) {
 					var err error
 					if hooked, err = hookGrads(g, n, in, xs); err != nil {
 						return nil, err
+					}
+					if _, recomputed := n.Aux.(recomputation); recomputed {
+						start = NextID() // its nodes have their own lines
 					}
 				}
 				accumulate(operand, hooked[i])

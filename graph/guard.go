@@ -27,16 +27,19 @@ func (p *Program) Guard() *Program {
 		} else {
 			status = Map(Max, status, found)
 		}
+		n.Origin().attribute(status, n.ID)
 		return n.In[0]
 	})
 	if status == nil {
 		return p
 	}
 	passed := Map(Equal, status, status.Like(0))
+	status.Origin().attribute(passed, status.ID)
 	for output, n := range guarded {
 		if input, ok := p.Overwrites[output]; ok {
-			old := inputs[input]
+			old, start := inputs[input], NextID()
 			guarded[output] = Map(Where, passed.BroadcastScalar(old.Shape), n, old)
+			n.Origin().attribute(guarded[output], start)
 		}
 	}
 	return p.withOutputs(append(guarded, status))

@@ -20,6 +20,7 @@ type Node struct {
 	Aux   any
 	ID    uint64 // grows with each node made, so operands have smaller IDs
 
+	origin atomic.Pointer[Origin]
 	result atomic.Pointer[result] // nil until it has a value
 	// The first and latest evaluation that the node fed; see History.
 	firstUse, lastUse atomic.Uint64
@@ -62,7 +63,7 @@ func New(s Spec, in ...*Node) (*Node, error) {
 	if err := n.Shape.Validate(); err != nil {
 		return nil, err
 	}
-	return n, nil
+	return n.located(), nil
 }
 
 // node keeps a few operands in the node's own allocation, since a step may build its graph anew each time.
@@ -96,7 +97,7 @@ func (n *Node) Spec() Spec { return Spec{n.Op, n.DType, n.Shape, n.Attr, n.Bits,
 func NewInput(d DType, shape Shape, data any, past *History) *Node {
 	n := &nodeWith[result]{Node{Op: Input, DType: d, Shape: shape, ID: lastID.Add(1)}, result{data, pastRef{past, everything}}}
 	n.result.Store(&n.extra)
-	return &n.Node
+	return n.located()
 }
 
 // Data returns what n was made with or evaluated to, or nil.

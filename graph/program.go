@@ -34,7 +34,9 @@ func (p *Program) replaceAll(replace func(old, n *Node) *Node) []*Node {
 		return found
 	}
 	for i, old := range p.Nodes {
-		replaced[i] = replace(old, old.Spec().node(lookUp(old.In)))
+		n := old.Spec().copied(old, lookUp(old.In))
+		replaced[i] = replace(old, n)
+		old.Origin().attribute(replaced[i], n.ID)
 	}
 	return lookUp(p.Outputs)
 }
@@ -43,7 +45,9 @@ func (p *Program) replaceAll(replace func(old, n *Node) *Node) []*Node {
 func (p *Program) MapOutputs(replace func(i int, n *Node) *Node) *Program {
 	outputs := p.replaceAll(func(_, n *Node) *Node { return n })
 	for i, n := range outputs {
+		start := NextID()
 		outputs[i] = replace(i, n)
+		n.Origin().attribute(outputs[i], start)
 	}
 	return p.withOutputs(outputs)
 }

@@ -57,7 +57,7 @@ func Recomputed(y *Node, start uint64) *Node {
 				for j, operand := range s.in {
 					in[j] = rebuilt[operand]
 				}
-				rebuilt[i] = n.Spec().node(in)
+				rebuilt[i] = n.Spec().copied(n, in)
 			}
 		}
 		return Grad([]*Node{rebuilt[len(rebuilt)-1]}, []*Node{g}, delayed)

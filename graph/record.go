@@ -149,7 +149,7 @@ func (r *Recording) Program() *Program {
 		case spec.Op != Custom:
 			spec.Aux = nil
 		}
-		copies[i] = spec.node(lookUp(s.in))
+		copies[i] = spec.copied(s.node, lookUp(s.in))
 		copies[i].Index = int32(i)
 	}
 	return &Program{Nodes: copies, Outputs: lookUp(r.outputs), Inputs: inputs}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/weft/weft/exec"
+	"github.com/weft/weft/graph"
 )
 
 var (
@@ -87,17 +88,8 @@ func (s *site) String() string {
 	frames := runtime.CallersFrames(s.stack[:])
 	for {
 		frame, more := frames.Next()
-		if !more || !isLibrary(frame) {
+		if !more || !graph.InLibrary(frame) {
 			return fmt.Sprintf("%s:%d", filepath.Base(frame.File), frame.Line)
 		}
 	}
-}
-
-func isLibrary(frame runtime.Frame) bool {
-	name, ok := strings.CutPrefix(frame.Function, "github.com/weft/weft/")
-	if !ok || strings.HasSuffix(frame.File, "_test.go") {
-		return false
-	}
-	pkg, _, _ := strings.Cut(name, ".")
-	return pkg == "tensor" || pkg == "graph" || pkg == "nn" || pkg == "optim" || pkg == "tensorio"
 }

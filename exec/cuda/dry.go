@@ -3,7 +3,6 @@ package cuda
 import (
 	"crypto/sha256"
 	"fmt"
-	"os"
 	"sync"
 
 	"github.com/weft/weft/exec"
@@ -50,24 +49,14 @@ func (d *dry) compile(p *plan.Plan, capability int) error {
 	}
 	target := h100
 	target.MatrixUnits = capability >= matrixUnits
-	dump := os.Getenv("KNOB_DUMP")
-	if dump != "" {
-		fmt.Println(p)
-	}
-	for i, l := range p.Launches {
+	for _, l := range p.Launches {
 		if g := l.Groups[0]; g.Kind == plan.Library || g.Anchor != nil && g.Anchor.Op == graph.Custom {
 			continue
 		}
 		k := gpu.Print(l, target, exec.MappedBytes)
 		if _, seen := d.compiled.LoadOrStore(sha256.Sum256([]byte(k.Source)), true); !seen {
-			image, err := d.compiler.Compile(k.Source, k.Name, capability, generatedOptions...)
-			if err != nil {
+			if _, err := d.compiler.Compile(k.Source, k.Name, capability, generatedOptions...); err != nil {
 				return err
-			}
-			if dump != "" {
-				fmt.Println("kernel", i, k.Name, k.Blocks, k.SharedBytes)
-				os.WriteFile(fmt.Sprintf("%s/%d_%s.cu", dump, i, k.Name), []byte(k.Source), 0o644)
-				os.WriteFile(fmt.Sprintf("%s/%d_%s.cubin", dump, i, k.Name), image, 0o644)
 			}
 		}
 	}

@@ -3,6 +3,8 @@ package plan
 import (
 	"cmp"
 	"slices"
+
+	"github.com/weft/weft/graph"
 )
 
 const (
@@ -96,6 +98,9 @@ func (s *planner) link(launches []*launch) []*Launch {
 
 func (s *planner) finish(g *group) *Group {
 	done := g.Group
+	if graph.Tracking() {
+		done.Boundaries = s.boundaries(g)
+	}
 	for _, r := range g.roots {
 		done.Members = append(done.Members, r.node)
 		if r.isStored() {

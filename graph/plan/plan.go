@@ -48,6 +48,8 @@ type Group struct {
 	// element is read only for the same row or element, and that must happen before it is written.
 	Reads, Writes []Stored
 	Operands      []Matrix // of a Library group: left, right, and perhaps a bias
+	// Boundaries is filled in only while graph.Tracking.
+	Boundaries []Boundary
 }
 
 // Stored is a node's elements in memory, in row-major order.
