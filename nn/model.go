@@ -48,7 +48,7 @@ func State(model any) map[string]*tensor.Var {
 }
 
 // Freeze makes optimizers leave the parameters of a model, or of a part of one,
-// alone. A step that has already been traced must be compiled again.
+// alone. It takes effect on the next step, compiled or not.
 func Freeze(model any) { setFrozen(model, true) }
 
 // Unfreeze undoes Freeze.

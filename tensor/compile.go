@@ -72,6 +72,7 @@ type call struct {
 	arguments arguments
 	nodes     []*graph.Node
 	results   []*value
+	planned   func(*job, *graph.Recording) error // if set, is shown the job of a new trace
 }
 
 var calls = sync.Pool{New: func() any { return new(call) }}
@@ -82,20 +83,15 @@ func (c *call) release() {
 	clear(c.arguments.values)
 	clear(c.nodes)
 	clear(c.results)
-	*c = call{contents{c.tensors[:0], c.vars[:0], c.signature[:0]}, arguments{values: c.arguments.values[:0]}, c.nodes[:0], c.results[:0]}
+	*c = call{contents{c.tensors[:0], c.vars[:0], c.signature[:0]}, arguments{values: c.arguments.values[:0]}, c.nodes[:0], c.results[:0], nil}
 	calls.Put(c)
 }
 
 // Run does the step. On a GPU it does not wait: reading a result does. The
 // results are the caller's, and no later call changes them.
 func (f *Func[In, Out]) Run(in In) (out Out, err error) {
-	switch {
-	case f == nil || f.variants == nil || f.closed.Load():
-		return out, newError("Run", errors.New("the function is closed, or was not made by Compile"))
-	case f.err != nil:
-		return out, f.err
-	case f.callsItself():
-		return out, newError("Run", errors.New("a compiled function cannot run itself; call its step function instead"))
+	if err := f.usable("Run"); err != nil {
+		return out, err
 	}
 	c := calls.Get().(*call)
 	defer c.release()
@@ -113,6 +109,9 @@ func (f *Func[In, Out]) Run(in In) (out Out, err error) {
 	if c.results, err = t.job.run(&c.arguments, c.results); err != nil {
 		return out, newError("Run", err)
 	}
+	if err := t.printLogs(c.results); err != nil {
+		return out, err
+	}
 	c.nodes = append(c.nodes, t.captured...)
 	past, from := graph.NewHistory(f.where, c.nodes), lineage{device: t.device}
 	for _, argument := range c.tensors {
@@ -128,6 +127,16 @@ func (f *Func[In, Out]) Run(in In) (out Out, err error) {
 		return from.wrap(graph.NewInput(like.DType, like.Shape, c.results[next-1], past))
 	}, nil)
 	return filled, nil
+}
+
+func (f *Func[In, Out]) usable(op string) error {
+	switch {
+	case f == nil || f.variants == nil || f.closed.Load():
+		return newError(op, errors.New("the function is closed, or was not made by Compile"))
+	case f.err == nil && f.callsItself():
+		return newError(op, errors.New("a compiled function cannot run itself; call its step function instead"))
+	}
+	return f.err
 }
 
 // prepare computes the arguments and completes the signature.
@@ -171,7 +180,7 @@ func (c *call) prepare() error {
 		}
 		c.describe(v.dtype, v.shape, v.device)
 		c.signature = binary.AppendUvarint(c.signature, uint64(slices.Index(c.vars, v)))
-		c.signature, _ = binary.Append(c.signature, binary.LittleEndian, v.Frozen())
+		c.signature, _ = binary.Append(c.signature, binary.LittleEndian, v.frozen.Load())
 	}
 	c.arguments.vars = c.vars
 	return nil
@@ -200,6 +209,9 @@ func (f *Func[In, Out]) traceFor(in In, c *call) (*trace[Out], error) {
 	s.traces = slices.DeleteFunc(s.traces, (*trace[Out]).outdated)
 	i := slices.IndexFunc(s.traces, func(t *trace[Out]) bool { return t.suits(c.vars) })
 	if i < 0 {
+		if debugModes.Compile {
+			c.logTrace(f.where)
+		}
 		t, err := f.trace(in, c, nil)
 		if err == nil {
 			s.traces = append(s.traces, t)

@@ -313,3 +313,31 @@ func TestAnIntegerScalarArgumentMustFitOnEveryCall(t *testing.T) {
 		}
 	})
 }
+
+func TestThawingAVarThatTheStepOnlyAskedAboutTakesEffectAtOnce(t *testing.T) {
+	v := tensor.NewVar(vectorOf(0))
+	v.SetFrozen(true)
+	step := tensor.Compile(func(tx *tensor.Tx, x *tensor.Tensor) *tensor.Tensor {
+		if !v.Frozen() {
+			tx.Set(v, tx.Get(v).Add(x))
+		}
+		return x
+	})
+	for call := range 20 {
+		v.SetFrozen(call < 3)
+		mustRun(t, step.Run, vectorOf(1))
+		assertHolds(t, v.Snapshot(), float32(max(0, call-2)))
+	}
+}
+
+func TestAGradientPassesThroughCapturedTensorsOnEveryTrace(t *testing.T) {
+	x := vectorOf(1, 2)
+	square := x.Mul(x)
+	step := tensor.Compile(func(_ *tensor.Tx, scale *tensor.Tensor) *tensor.Tensor {
+		return tensor.Grad(square.Mul(square).Sum(), x)[0].Mul(scale)
+	})
+	for range 3 {
+		assertHolds(t, mustRun(t, step.Run, vectorOf(2, 2)), 8, 64)
+		assertHolds(t, mustRun(t, step.Run, vectorOf(1)), 4, 32)
+	}
+}

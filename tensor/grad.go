@@ -78,6 +78,11 @@ func gradNodes(ys, seeds, xs []*Tensor) ([]*graph.Node, error) {
 	for _, x := range xs {
 		xNodes = append(xNodes, x.precise())
 	}
+	tell(func(w *witness) {
+		for _, x := range xNodes {
+			w.oldestSource = min(w.oldestSource, x.ID)
+		}
+	})
 	return graph.Grad(yNodes, seedNodes, xNodes)
 }
 

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"unsafe"
+	"weak"
 
 	"github.com/weft/weft/graph"
 )
@@ -20,13 +21,16 @@ type trace[Out any] struct {
 	outputs  []graph.Spec
 	captured []*graph.Node // the fixed inputs, and the constants made before the trace
 	narrowed []narrowing
+	labels   []string // of the last outputs, which are for Tx.Log
 
 	// capturedVars are the Vars that the step named directly, and pinned says, for each argument, whether it was one.
 	capturedVars map[*Var]bool
 	pinned       []*Var
-	// frozen is how the trace left each captured Var, last confirmed at that count of freezings.
-	frozen    map[*Var]bool
+	// frozen is how the trace left each Var that it asked about, last confirmed at that count of freezings.
+	frozen    map[weak.Pointer[Var]]bool
 	freezings uint64
+	// oldestSource is the least ID of a node that the step took a gradient for.
+	oldestSource uint64
 
 	calls, checkAt uint64
 	// What a later trace is compared with. Nodes older than start are compared by identity.
@@ -79,12 +83,15 @@ func (t *trace[Out]) suits(vars []*Var) bool {
 	return true
 }
 
-// outdated reports whether a captured Var was frozen or thawed since the trace.
+// outdated reports whether a Var that the trace asked about was frozen or thawed since, or a profile needs its lines.
 func (t *trace[Out]) outdated() bool {
+	if profiling() && t.job.observer == nil {
+		return true
+	}
 	now := freezings.Load()
 	if now != t.freezings {
-		for v, frozen := range t.frozen {
-			if v.Frozen() != frozen {
+		for asked, frozen := range t.frozen {
+			if v := asked.Value(); v != nil && v.frozen.Load() != frozen {
 				return true
 			}
 		}
@@ -105,10 +112,19 @@ func (f *Func[In, Out]) trace(in In, c *call, first *trace[Out]) (*trace[Out], e
 		v = v.real()
 		return &Var{id: v.id, dtype: v.dtype, shape: v.shape, standsFor: v}
 	})
-	t := &trace[Out]{template: f.call(tx, in), start: tx.start, capturedVars: tx.captured, freezings: freezings.Load(), calls: 1, checkAt: 2}
+	t := &trace[Out]{start: tx.start, capturedVars: tx.captured, calls: 1, checkAt: 2}
+	heard := witnessed(func() { t.template = f.call(tx, in) })
+	t.freezings, t.frozen, t.oldestSource = freezings.Load(), heard.asked, heard.oldestSource
+	for asked := range t.frozen {
+		v := asked.Value()
+		t.frozen[asked] = v != nil && v.frozen.Load()
+	}
 
 	var returned contents
 	f.out.collect(unsafe.Pointer(&t.template), &returned)
+	for _, l := range tx.logged {
+		returned.tensors, t.labels = append(returned.tensors, l.tensor), append(t.labels, l.label)
+	}
 	joint, writes, err := tx.finish(returned.tensors)
 	if err != nil {
 		return nil, err
@@ -144,12 +160,8 @@ func (f *Func[In, Out]) trace(in In, c *call, first *trace[Out]) (*trace[Out], e
 		}
 		t.pinned = append(t.pinned, v)
 	}
-	t.frozen = make(map[*Var]bool, len(tx.captured))
-	for v := range tx.captured {
-		t.frozen[v] = v.Frozen()
-	}
 	t.device, t.stateful, t.narrowed = joint.device, tx.stateful(), tx.narrowed
-	if err := t.plan(shallow, all, writes); err != nil {
+	if err := t.plan(shallow, all, writes, c); err != nil {
 		return nil, newError("Compile", err)
 	}
 	return t, nil
@@ -192,7 +204,7 @@ func (tx *Tx) placeholders() func(*Tensor) *Tensor {
 }
 
 // plan computes the captured tensors, so that no call has to, and plans the rest.
-func (t *trace[Out]) plan(shallow *graph.Recording, all []*graph.Node, writes []*slot) error {
+func (t *trace[Out]) plan(shallow *graph.Recording, all []*graph.Node, writes []*slot, c *call) error {
 	var lazy []*graph.Node
 	for _, s := range shallow.Inputs {
 		if op := s.Node.Op; s.Data == nil && op.Class() != graph.Leaf && op != graph.Broadcast {
@@ -200,9 +212,11 @@ func (t *trace[Out]) plan(shallow *graph.Recording, all []*graph.Node, writes []
 		}
 	}
 	if len(lazy) > 0 {
-		if _, err := evaluate(lineage{device: t.device}, lazy, nil); err != nil {
+		// As in a step, they keep their history. Later traces need what a gradient may have passed through.
+		if _, err := evaluate(lineage{device: t.device, tx: new(Tx)}, lazy, nil); err != nil {
 			return err
 		}
+		graph.Forget(slices.DeleteFunc(lazy, func(n *graph.Node) bool { return n.ID > t.oldestSource })...)
 	}
 	recording := graph.Record(all, 0)
 	t.captured = recording.Select(func(n *graph.Node, data any) bool {
@@ -217,6 +231,9 @@ func (t *trace[Out]) plan(shallow *graph.Recording, all []*graph.Node, writes []
 		if use.argument > 0 {
 			t.job.vars[i].variable = nil // so that the first caller's Var can be collected
 		}
+	}
+	if c.planned != nil {
+		return c.planned(t.job, recording)
 	}
 	return nil
 }
@@ -237,7 +254,7 @@ func sourcesOf(r *graph.Recording) []source {
 }
 
 func (t *trace[Out]) same(other *trace[Out]) bool {
-	return bytes.Equal(t.key, other.key) && slices.Equal(t.scalars, other.scalars) &&
+	return bytes.Equal(t.key, other.key) && slices.Equal(t.scalars, other.scalars) && slices.Equal(t.labels, other.labels) &&
 		slices.EqualFunc(t.sources, other.sources, func(a, b source) bool {
 			if a == b || a.node == nil || b.node == nil {
 				return a == b

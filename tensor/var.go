@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"weak"
 
 	"github.com/weft/weft/exec"
 	"github.com/weft/weft/graph"
@@ -102,7 +103,7 @@ func (v *Var) DType() DType {
 }
 
 // SetFrozen says whether optimizers should leave v alone. A compiled
-// function that uses v is traced afresh after a change.
+// function that asked, as an optimizer does, is traced afresh after a change.
 func (v *Var) SetFrozen(frozen bool) {
 	if v != nil && v.real().frozen.Swap(frozen) != frozen {
 		freezings.Add(1)
@@ -110,7 +111,15 @@ func (v *Var) SetFrozen(frozen bool) {
 }
 
 // Frozen reports whether optimizers leave v alone.
-func (v *Var) Frozen() bool { return v != nil && v.real().frozen.Load() }
+func (v *Var) Frozen() bool {
+	if v == nil {
+		return false
+	}
+	if v.standsFor == nil { // an argument's answer is in the signature
+		tell(func(w *witness) { w.asked[weak.Make(v)] = true })
+	}
+	return v.real().frozen.Load()
+}
 
 // Snapshot returns v's value now. Later steps do not change it.
 func (v *Var) Snapshot() *Tensor { return Snapshot(v)[0] }
