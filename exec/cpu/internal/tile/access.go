@@ -20,7 +20,8 @@ type access struct {
 	mover    *vector.Mover
 	// transpose, if it is set, reads whole tiles whose elements are adjacent along y.
 	transpose vector.Func
-	next      int // elements from one tile to the next
+	stream    vector.Func // writes around the caches, or is nil
+	next      int         // elements from one tile to the next
 	// direct is whether the register may be the buffer's own memory, in tiles that allow it.
 	direct bool
 }
@@ -153,9 +154,24 @@ func (m *access) aim(f *frame) {
 	}
 }
 
+// streamed stores the tile if it is made of whole cache lines.
+func (m *access) streamed(f *frame, width, height int) bool {
+	size, to := m.register.size, &f.spare[0]
+	*to = vector.Over(f.buffers[m.buffer][m.start(f, 0)*size:], m.pitch*size)
+	if (uintptr(to.Start)|uintptr(to.Stride|width*size))%cacheLine != 0 {
+		return false
+	}
+	in := f.view(m.register)
+	m.stream(to, in, in, in, width*size/4, height)
+	return true
+}
+
 func (m *access) store(f *frame) {
 	width, height := extentOf(m.shape, &f.size)
 	if m.direct && width%vector.Lanes == 0 {
+		return
+	}
+	if m.stream != nil && m.streamed(f, width, height) {
 		return
 	}
 	if m.transpose != nil {
@@ -179,6 +195,14 @@ func (c *compiler) overwritten(buffer int) (input int, ok bool) {
 	return input, ok && c.buffers[buffer].Area == plan.Output
 }
 
+// canStream reports whether a store would otherwise read memory only to replace it, and leave nothing useful in cache.
+func (c *compiler) canStream(m *access) bool {
+	_, inPlace := c.overwritten(m.buffer)
+	size := m.register.size
+	return c.set.Stream != nil && m.direct && !inPlace && c.buffers[m.buffer].Size*size >= c.leastStreamed &&
+		(c.tile[x]|m.scale[y]|m.scale[batch])*size%cacheLine == 0
+}
+
 // storeAll emits the stores, after all loads, and reports whether any is for each column.
 func (c *compiler) storeAll() (everyColumn bool) {
 	stores, costs := make([]*access, len(c.nest.Stores)), make([]float64, len(c.nest.Stores))
@@ -200,6 +224,9 @@ func (c *compiler) storeAll() (everyColumn bool) {
 	last := c.lastUses(c.steps)
 	for _, m := range stores {
 		at := slices.IndexFunc(c.steps, func(s step) bool { return s.dst == m.register })
+		if c.canStream(m) {
+			m.direct, m.stream, c.fence = false, c.set.Stream, c.set.Fence
+		}
 		m.direct = m.direct && m.register.transient && m.perLine == nil && c.steps[at].primitive != nil && c.steps[at].aim == nil
 		if input, ok := c.overwritten(m.buffer); ok {
 			m.direct = m.direct && !slices.ContainsFunc(c.loads, func(l loaded) bool { return l.input == input && last[l.register.id] > at })

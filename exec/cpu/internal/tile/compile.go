@@ -73,11 +73,12 @@ func cheapest(n *kernels.Nest, set *vector.Set, overwrites map[int]int, assumed 
 // compiler turns a nest into steps, for one layout.
 type compiler struct {
 	*kernel
-	nest       *kernels.Nest
-	set        *vector.Set
-	overwrites map[int]int
-	builder    *index.Builder
-	rewrite    *index.Substitution
+	nest          *kernels.Nest
+	set           *vector.Set
+	overwrites    map[int]int
+	leastStreamed int // bytes in an array that no cache would hold
+	builder       *index.Builder
+	rewrite       *index.Substitution
 	// known holds the registers of values, expressions, atoms, constants and spread registers.
 	known      map[any]*register
 	steps      []step // of the pass in the making
@@ -92,7 +93,7 @@ type compiler struct {
 func newCompiler(n *kernels.Nest, l layout, set *vector.Set, overwrites map[int]int) *compiler {
 	b := index.NewBuilder()
 	return &compiler{
-		kernel: &kernel{layout: l, buffers: n.Buffers}, nest: n, set: set, overwrites: overwrites,
+		kernel: &kernel{layout: l, buffers: n.Buffers}, nest: n, set: set, overwrites: overwrites, leastStreamed: 64 << 20,
 		builder: b, rewrite: l.substitution(b), known: make(map[any]*register, len(n.Values)),
 	}
 }

@@ -26,7 +26,7 @@ func (c *compiler) assignPrefetches() {
 	for _, m := range c.accesses {
 		buffer, size := c.buffers[m.buffer], m.register.size
 		_, inPlace := c.overwritten(m.buffer)
-		if moving < 0 || m.step != 1 || m.perLine != nil || m.perLane != nil || fetched[m.buffer] || inPlace && len(c.loads) > 0 || buffer.Size*size < leastFetched {
+		if moving < 0 || m.stream != nil || m.step != 1 || m.perLine != nil || m.perLane != nil || fetched[m.buffer] || inPlace && len(c.loads) > 0 || buffer.Size*size < leastFetched {
 			continue
 		}
 		m.next = m.scale[order[moving]] * c.tile[order[moving]]

@@ -23,6 +23,7 @@ type kernel struct {
 	passes       []pass
 	count        *register      // how many columns the rows have, after the first pass; or nil
 	ifEmpty      []func(*frame) // what takes the place of a pass over no columns
+	fence        vector.Func    // ends each thread's work, if any store is streamed
 	scratchBytes int
 	ns           float64
 }
@@ -110,7 +111,9 @@ func (k *kernel) run(b *exec.Bindings) {
 	parallel.For(blocks, k.ns, func(first, end int) {
 		f := frames.Get().(*frame)
 		f.enter(k, b)
-		f.runBlocks(first, end)
+		if f.runBlocks(first, end); k.fence != nil {
+			k.fence(nil, nil, nil, nil, 0, 0)
+		}
 		f.leave()
 		frames.Put(f)
 	})

@@ -68,6 +68,7 @@ func (b anyLayout) compile(n *kernels.Nest, overwrites map[int]int) *kernel {
 			l.tile[x] = min(l.extent[x], sides[b.IntN(len(sides))])
 		}
 		c := newCompiler(n, l, b.set, overwrites)
+		c.leastStreamed *= b.IntN(2)
 		if c.compile(); !math.IsInf(c.ns, 1) {
 			c.allocate()
 			return c.kernel

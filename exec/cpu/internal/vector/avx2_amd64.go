@@ -144,6 +144,8 @@ var avx2 = &Set{
 		4: {8, avx2TransposeFloat32},
 		8: {4, avx2TransposeFloat64},
 	},
+	Stream: avx2Stream,
+	Fence:  avx2Fence,
 }
 
 func avx2NegFloat32(dst, a, b, c *Operand, width, height int)
@@ -272,3 +274,5 @@ func avx2Product6x8Float64(dst, a, b, c *Operand, width, height int)
 func avx2Product4x8Float64(dst, a, b, c *Operand, width, height int)
 func avx2Product2x8Float64(dst, a, b, c *Operand, width, height int)
 func avx2Product1x8Float64(dst, a, b, c *Operand, width, height int)
+func avx2Stream(dst, a, b, c *Operand, width, height int)
+func avx2Fence(dst, a, b, c *Operand, width, height int)

@@ -156,6 +156,8 @@ var avx512 = &Set{
 		4: {16, avx512TransposeFloat32},
 		8: {8, avx512TransposeFloat64},
 	},
+	Stream: avx512Stream,
+	Fence:  avx512Fence,
 }
 
 func avx512NegFloat32(dst, a, b, c *Operand, width, height int)
@@ -296,3 +298,5 @@ func avx512Product6x16Float64(dst, a, b, c *Operand, width, height int)
 func avx512Product4x16Float64(dst, a, b, c *Operand, width, height int)
 func avx512Product2x16Float64(dst, a, b, c *Operand, width, height int)
 func avx512Product1x16Float64(dst, a, b, c *Operand, width, height int)
+func avx512Stream(dst, a, b, c *Operand, width, height int)
+func avx512Fence(dst, a, b, c *Operand, width, height int)

@@ -6,7 +6,11 @@ import "github.com/weft/weft/graph"
 
 // Set is the primitives of one instruction set. What it lacks is done in Go.
 type Set struct {
-	Name  string
+	Name string
+	// Stream, unless it is nil, copies 4-byte elements around the caches. It must write whole cache lines,
+	// which other threads see once this one has called Fence, whose arguments are ignored.
+	Stream, Fence Func
+
 	maps  map[signature]Func
 	folds map[signature]Func // a dot product is under MulAdd
 	// products and transposers are by element size.

@@ -187,6 +187,21 @@ func TestMovesAtEveryWidth(t *testing.T) {
 	})
 }
 
+func TestStreamingAtEveryWidth(t *testing.T) {
+	eachSet(t, func(b *bench) {
+		for width := Lanes; b.set.Stream != nil && width <= widths(); width += Lanes {
+			a := b.grid(1, graph.Uint32, width, 1).fill(func(_, _ int) graph.Bits { return b.value(graph.Uint32) })
+			dst := b.grid(0, graph.Uint32, width, 1)
+			if uintptr(dst.Start)%64 != 0 {
+				b.Skip("the test's memory is aligned only where it can be mapped")
+			}
+			b.set.Stream(dst.operand(), a.operand(), nil, nil, width, 1)
+			b.set.Fence(nil, nil, nil, nil, 0, 0)
+			b.expect(dst, width, 0, "stream", a.at)
+		}
+	})
+}
+
 func BenchmarkMap(b *testing.B) {
 	const width = 1024
 	for _, set := range Sets() {

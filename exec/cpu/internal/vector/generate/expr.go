@@ -73,6 +73,7 @@ type memory struct {
 type format struct {
 	size      int  // of an element, which may be narrower than a lane
 	float     bool // whether a narrower element is a float
+	uncached  bool // whether a store goes around the caches
 	broadcast bool // whether one element stands for all lanes
 }
 

@@ -65,7 +65,7 @@ func (f *function) mapLoop(m mapping) {
 	if len(m.operands) == 3 {
 		ahead = constantTable // no other register is left
 	}
-	prefetches := len(m.operands) < 3 || vectors > 1
+	prefetches := (len(m.operands) < 3 || vectors > 1) && !m.result.format.uncached
 	if prefetches {
 		f.field(ahead, 0, aheadField)
 	}

@@ -29,7 +29,10 @@ func files() map[string]string {
 		var s set
 		s.describe(lane{m, 4})
 		s.describe(lane{m, 8})
-		source, err := goformat.Source(fmt.Appendf(nil, setSource, header, m.name(), &s.maps, &s.folds, &s.products, &s.transposers, &s.declarations))
+		if _, ok := m.(x86); ok {
+			s.describeStreaming(lane{m, 4})
+		}
+		source, err := goformat.Source(fmt.Appendf(nil, setSource, header, m.name(), &s.maps, &s.folds, &s.products, &s.transposers, &s.streaming, &s.declarations))
 		if err != nil {
 			panic(err)
 		}
@@ -53,13 +56,13 @@ var %s = &Set{
 		%s},
 	transposers: map[int]transposer{
 		%s},
-}
+%s}
 
 %s`
 
 // set is the parts of a vector.Set's source.
 type set struct {
-	assembly, declarations, maps, folds, products, transposers strings.Builder
+	assembly, declarations, maps, folds, products, transposers, streaming strings.Builder
 }
 
 // define adds a function, and returns its name.
@@ -69,6 +72,14 @@ func (s *set) define(l lane, name string, body func(*function)) string {
 	s.assembly.WriteString(f.assembly())
 	fmt.Fprintf(&s.declarations, "func %s(dst, a, b, c *Operand, width, height int)\n", f.symbol)
 	return f.symbol
+}
+
+func (s *set) describeStreaming(l lane) {
+	around := l.word()
+	around.format.uncached = true
+	fmt.Fprintf(&s.streaming, "Stream: %s,\nFence: %s,\n",
+		s.define(l, "Stream", func(f *function) { f.mapLoop(unary("", l.word(), around, same)) }),
+		s.define(l, "Fence", func(f *function) { f.printf("SFENCE") }))
 }
 
 func (s *set) describe(l lane) {

@@ -104,6 +104,8 @@ func (m x86) store(f *function, src int, to memory) {
 	switch as := to.format; {
 	case as.broadcast:
 		m.print(f, pick(f.lane, "VMOVSS", "VMOVSD"), sized(src, 16), at)
+	case as.uncached:
+		m.print(f, "VMOVNTPS", whole, at)
 	case as.size == f.size:
 		m.print(f, "VMOVUPS", whole, at)
 	case as.float && as.size == 2:
