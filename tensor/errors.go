@@ -3,7 +3,9 @@ package tensor
 import (
 	"errors"
 	"fmt"
+	"path"
 	"path/filepath"
+	"reflect"
 	"runtime"
 	"strings"
 
@@ -76,7 +78,7 @@ func Fail(op string, cause error, operands ...*Tensor) *Tensor {
 }
 
 // site is a call stack, resolved to the user's line only if it is printed.
-type site struct{ stack [16]uintptr }
+type site struct{ stack [24]uintptr }
 
 func here() *site {
 	s := new(site)
@@ -88,8 +90,17 @@ func (s *site) String() string {
 	frames := runtime.CallersFrames(s.stack[:])
 	for {
 		frame, more := frames.Next()
-		if !more || !graph.InLibrary(frame) {
+		if !more || !graph.InLibrary(frame) && !prints(frame) {
 			return fmt.Sprintf("%s:%d", filepath.Base(frame.File), frame.Line)
 		}
 	}
+}
+
+// prints reports whether a frame is in a standard package that formats a tensor, and so reads it, for the user.
+// It goes by the file, since a closure in an inlined function is named after the caller.
+func prints(frame runtime.Frame) bool {
+	pc := reflect.ValueOf(fmt.Sprint).Pointer()
+	file, _ := runtime.FuncForPC(pc).FileLine(pc)
+	pkg, _ := filepath.Rel(path.Dir(path.Dir(file)), path.Dir(frame.File))
+	return pkg == "fmt" || pkg == "log" || pkg == filepath.Join("log", "slog") || pkg == "testing"
 }

@@ -1,6 +1,10 @@
 package tensor_test
 
 import (
+	"bytes"
+	"fmt"
+	"log"
+	"log/slog"
 	"math/rand/v2"
 	"testing"
 
@@ -49,6 +53,20 @@ func TestAGradientThatLostItsHistoryNamesTheRead(t *testing.T) {
 		hidden = evaluated(t, hidden.AddScalar(2))
 	}
 	assert.ErrorContains(t, gradOfSum(hidden.Add(x), x).Err(), "history", "however long ago")
+}
+
+func TestAReadThatPrintsIsBlamedOnTheUsersLine(t *testing.T) {
+	logger := slog.New(slog.NewTextHandler(new(bytes.Buffer), nil))
+	for _, show := range []func(*tensor.Tensor) string{
+		func(y *tensor.Tensor) string { _ = fmt.Sprint(y); return thisLine() },
+		func(y *tensor.Tensor) string { log.New(new(bytes.Buffer), "", 0).Println([]any{y}); return thisLine() },
+		func(y *tensor.Tensor) string { logger.Info("", "y", y); return thisLine() },
+	} {
+		x := vectorOf(3)
+		y := x.Square()
+		line := show(y)
+		assert.ErrorContains(t, gradOfSum(y, x).Err(), "computed at "+line)
+	}
 }
 
 func TestNoGradientPassesSilentlyThroughAStep(t *testing.T) {
