@@ -124,6 +124,20 @@ func TestFreeSparesOtherComputedTensors(t *testing.T) {
 	}
 }
 
+func TestAResultThatIsReturnedTwiceIsFreedSeparately(t *testing.T) {
+	twice := func(_ *tensor.Tx, x *tensor.Tensor) [2]*tensor.Tensor {
+		y := x.Square()
+		return [2]*tensor.Tensor{y, y}
+	}
+	eager := func(x *tensor.Tensor) ([2]*tensor.Tensor, error) { return tensor.Run(twice, x) }
+	for freed := range 2 {
+		for _, pair := range [][2]*tensor.Tensor{mustRun(t, eager, vectorOf(3)), mustRun(t, tensor.Compile(twice).Run, vectorOf(3))} {
+			pair[freed].Free()
+			assertHolds(t, pair[1-freed], 9)
+		}
+	}
+}
+
 func TestAssigningAComputedTensorCopiesNothing(t *testing.T) {
 	v, x := tensor.NewVar(tensor.Normal(2)), vectorOf(1, 2)
 	runs := defaultDevice(t).Stats().Runs

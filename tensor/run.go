@@ -94,10 +94,12 @@ func (tx *Tx) commit(outputs []*Tensor) ([]*Tensor, error) {
 	if err != nil {
 		return nil, newError("Run", err)
 	}
+	returned := make(map[*graph.Node]bool, len(results))
 	for i, t := range results {
-		if t.node.ID < tx.start {
+		if t.node.ID < tx.start || returned[t.node] {
 			results[i] = t.share(tx.where)
 		}
+		returned[t.node] = true
 	}
 	return results, nil
 }
