@@ -332,6 +332,13 @@ func TestABadIndexSparesWhatWasOnlyComputedBesideIt(t *testing.T) {
 	assertHolds(t, good.Snapshot(), 4)
 }
 
+func TestABadFirstValueSparesTheOtherVarsOfASnapshot(t *testing.T) {
+	bad, good := tensor.NewVar(vectorOf(1).Take(0, indicesOf(5))), tensor.NewVar(vectorOf(3).Square())
+	snapshots := tensor.Snapshot(bad, good)
+	assert.ErrorIs(t, snapshots[0].Err(), tensor.ErrIndex)
+	assertHolds(t, snapshots[1], 9)
+}
+
 func TestToMovesBetweenDevices(t *testing.T) {
 	home := defaultDevice(t)
 	name := "oracle"

@@ -1,6 +1,7 @@
 package tensor
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"sync"
@@ -152,7 +153,7 @@ func SnapshotWithRands(vars []*Var, rands []*Rand) ([]*Tensor, []RandState) {
 			continue
 		}
 		snapshots[i] = build("Snapshot", func() (*graph.Node, error) {
-			if failed != nil {
+			if v.initial.Load() != nil {
 				return nil, failed
 			}
 			buffer, err := v.buffer.Share()
@@ -191,8 +192,9 @@ func initialize(uses []varUse, device *Device) error {
 		return err
 	}
 	for i, v := range vars {
-		if err := values[i].faults.wait(); err != nil {
-			return err
+		if bad := values[i].faults.wait(); bad != nil {
+			err = cmp.Or(err, bad)
+			continue
 		}
 		v.mu.Lock()
 		if v.initial.Swap(nil) != nil {
@@ -200,7 +202,7 @@ func initialize(uses []varUse, device *Device) error {
 		}
 		v.mu.Unlock()
 	}
-	return nil
+	return err
 }
 
 // makeExclusive gives v, which is locked, memory that no tensor holds.
