@@ -72,6 +72,7 @@ type call struct {
 	arguments arguments
 	nodes     []*graph.Node
 	results   []*value
+	firstAt   map[*Var]int                       // each Var's first position
 	planned   func(*job, *graph.Recording) error // if set, is shown the job of a new trace
 }
 
@@ -83,7 +84,8 @@ func (c *call) release() {
 	clear(c.arguments.values)
 	clear(c.nodes)
 	clear(c.results)
-	*c = call{contents{c.tensors[:0], c.vars[:0], c.signature[:0]}, arguments{values: c.arguments.values[:0]}, c.nodes[:0], c.results[:0], nil}
+	clear(c.firstAt)
+	*c = call{contents{c.tensors[:0], c.vars[:0], c.signature[:0]}, arguments{values: c.arguments.values[:0]}, c.nodes[:0], c.results[:0], c.firstAt, nil}
 	calls.Put(c)
 }
 
@@ -174,12 +176,18 @@ func (c *call) prepare() error {
 			}
 		}
 	}
-	for _, v := range c.vars {
+	if c.firstAt == nil {
+		c.firstAt = map[*Var]int{}
+	}
+	for i, v := range c.vars {
 		if err := v.Err(); err != nil {
 			return err
 		}
+		if _, repeated := c.firstAt[v]; !repeated {
+			c.firstAt[v] = i
+		}
 		c.describe(v.dtype, v.shape, v.device)
-		c.signature = binary.AppendUvarint(c.signature, uint64(slices.Index(c.vars, v)))
+		c.signature = binary.AppendUvarint(c.signature, uint64(c.firstAt[v]))
 		c.signature, _ = binary.Append(c.signature, binary.LittleEndian, v.frozen.Load())
 	}
 	c.arguments.vars = c.vars
