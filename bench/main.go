@@ -15,9 +15,9 @@ import (
 )
 
 type settings struct {
-	json, first, check, timeline bool
-	via                          string
-	seed                         uint64
+	json, first, check, timeline, profile bool
+	via                                   string
+	seed                                  uint64
 }
 
 // result is one line of output, as the peers' scripts print it.
@@ -37,6 +37,7 @@ func main() {
 	flag.BoolVar(&s.first, "first", false, "only read the first step's result, to time a cold start from outside")
 	flag.BoolVar(&s.check, "check", false, "only check the results")
 	flag.BoolVar(&s.timeline, "timeline", false, "also print, on standard error, what each kernel adds to a step on a GPU")
+	flag.BoolVar(&s.profile, "profile", false, "also print, on standard error, the profiler's table, and its total beside the measured step")
 	flag.StringVar(&s.via, "via", viaCompile, "the interface to time: compile, run, or lazy (plain tensor code, where there are no weights)")
 	flag.Uint64Var(&s.seed, "seed", 0, "draw fresh sizes near those in peers/sweep.json")
 	ratio := flag.Bool("ratio", false, "compare the results in the named files of JSON lines")
@@ -112,7 +113,10 @@ func (s settings) run(w workload, device *tensor.Device) (micros float64, err er
 		return 0, nil
 	}
 	runtime.GC() // of what the check and earlier workloads left
-	if micros, err = microsecondsPerStep(j.stepAndDrop, device.Synchronize); err == nil && s.timeline {
+	if micros, err = microsecondsPerStep(j.stepAndDrop, device.Synchronize); err == nil && s.profile {
+		err = printProfile(os.Stderr, j.stepAndDrop, micros)
+	}
+	if err == nil && s.timeline {
 		err = printTimeline(os.Stderr, j.stepAndDrop)
 	}
 	return micros, err

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/weft/weft/exec"
 	"github.com/weft/weft/graph"
@@ -34,6 +35,8 @@ type job struct {
 	vars    []varUse // in locking order, unless some are arguments
 	writes  bool
 	outputs int
+
+	observer *observer
 }
 
 // input is a fixed value, a draw from a generator, an argument or else a Var.
@@ -70,7 +73,7 @@ func roots(outputs []*graph.Node, writes []*slot) []*graph.Node {
 // newJob plans a recording of roots(outputs, writes).
 func newJob(device *Device, r *graph.Recording, outputs int, writes []*slot) (*job, error) {
 	device, err := device.orDefault()
-	if err != nil {
+	if err = cmp.Or(errDebugModes, err); err != nil {
 		return nil, err
 	}
 	j := &job{device: device, inputs: make([]input, len(r.Inputs)), scalars: r.Scalars, writes: len(writes) > 0, outputs: outputs}
@@ -100,14 +103,25 @@ func newJob(device *Device, r *graph.Recording, outputs int, writes []*slot) (*j
 	for _, n := range r.Checks {
 		j.checks = append(j.checks, n.Aux.(*check))
 	}
-	j.plan, err = device.exec.Plan(r.Key, func() *graph.Program {
+	program := func() *graph.Program {
 		p := r.Program()
 		p.Overwrites = make(map[int]int, len(writes))
 		for write, i := range overwritten {
 			p.Overwrites[outputs+write] = i
 		}
 		return p
+	}
+	var compiled time.Time
+	j.plan, err = device.exec.Plan(r.Key, func() *graph.Program {
+		compiled = time.Now()
+		return program()
 	})
+	if err == nil && observing() {
+		j.observe(program(), compiled)
+	}
+	if !compiled.IsZero() {
+		j.dumpIfAsked(r)
+	}
 	return j, err
 }
 
@@ -149,7 +163,7 @@ func (j *job) run(args *arguments, values []*value) ([]*value, error) {
 			buffers[i] = exec.NewBuffer(in.generator.nextBytes())
 		}
 	}
-	results, err := j.plan.Run(buffers, j.scalars, buffers[len(buffers):])
+	results, err := j.launch(buffers)
 	if err != nil {
 		return nil, err
 	}

@@ -24,6 +24,7 @@ type Tx struct {
 	// In a trace, the position of each Var argument, and the Vars that were named directly.
 	varArguments map[*Var]int
 	captured     map[*Var]bool
+	logged       []logged
 
 	training, trainingChosen, trainingGuessed bool
 	tf32                                      bool
@@ -194,5 +195,5 @@ func (tx *Tx) end() {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
 	graph.Forget(tx.settled...)
-	tx.settled, tx.slots, tx.order, tx.streams, tx.varArguments, tx.captured = nil, nil, nil, nil, nil, nil
+	tx.settled, tx.slots, tx.order, tx.streams, tx.varArguments, tx.captured, tx.logged = nil, nil, nil, nil, nil, nil, nil
 }

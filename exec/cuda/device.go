@@ -36,6 +36,14 @@ type device struct {
 	captureStream driver.Stream
 }
 
+// Count returns the number of cards, or 0 if the driver cannot say.
+func Count() (count int) {
+	if driver.Init() == nil {
+		count, _ = driver.DeviceCount()
+	}
+	return count
+}
+
 // Open returns the card with that number as an exec.Queue.
 func Open(number int) (exec.Backend, error) {
 	if err := driver.Init(); err != nil {

@@ -37,7 +37,9 @@ func (d *dry) Load(p *graph.Program) (exec.Executable, error) {
 	if err := d.compile(buildPlan(p, h100, true), dependentLaunch); err != nil {
 		return nil, err
 	}
-	return d.Backend.Load(p)
+	e, err := d.Backend.Load(p)
+	// This hides the host's stopwatch, whose launches are not those that Explain describes.
+	return struct{ exec.Executable }{e}, err
 }
 
 func (d *dry) compile(p *plan.Plan, capability int) error {

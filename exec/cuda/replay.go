@@ -22,6 +22,7 @@ type executable struct {
 	workspaces [plan.Lanes]int
 	small      []stagedInput
 	stager     *kernel
+	graphPath  string // see WriteGraph
 
 	graphs   []*replay
 	latest   *replay
@@ -69,15 +70,7 @@ func (e *executable) Launch(b *exec.Bindings) error {
 		return nil
 	}
 	e.latest = nil
-	e.inputs, e.staged = e.inputs[:0], e.staged[:0]
-	for _, m := range b.Inputs {
-		e.inputs = append(e.inputs, uint64(m.Addr))
-	}
-	for _, s := range e.small {
-		if b.Inputs[s.input].Host != nil {
-			e.inputs[s.input], e.staged = uint64(b.Arena.Addr)+uint64(s.at), append(e.staged, s)
-		}
-	}
+	e.chooseStaged(b)
 	return e.device.do(func() error {
 		r := e.replayFor(e.staged)
 		if err := e.rebind(r, b); err != nil {
@@ -89,6 +82,19 @@ func (e *executable) Launch(b *exec.Bindings) error {
 		e.bound, e.launched = e.launched, e.bound
 		return r.exec.Launch(e.device.stream)
 	})
+}
+
+// chooseStaged sets staged, and the addresses that kernels read the inputs at.
+func (e *executable) chooseStaged(b *exec.Bindings) {
+	e.inputs, e.staged = e.inputs[:0], e.staged[:0]
+	for _, m := range b.Inputs {
+		e.inputs = append(e.inputs, uint64(m.Addr))
+	}
+	for _, s := range e.small {
+		if b.Inputs[s.input].Host != nil {
+			e.inputs[s.input], e.staged = uint64(b.Arena.Addr)+uint64(s.at), append(e.staged, s)
+		}
+	}
 }
 
 func (e *executable) replayFor(staged []stagedInput) *replay {
@@ -178,6 +184,7 @@ func (e *executable) recapture(r *replay) error {
 	if err != nil {
 		return err
 	}
+	e.writeAwaitedGraph(graph)
 	if r.exec != 0 {
 		if err := r.exec.Update(graph); !errors.Is(err, driver.ErrGraphUpdate) {
 			return errors.Join(err, graph.Destroy())
@@ -220,12 +227,8 @@ func record(stream driver.Stream, calls []call, staging int) ([]driver.Node, err
 			before = slices.Concat(ends[:staging]...)
 		}
 		err := stream.SetCaptureTail(before)
-		switch a := c.args; {
-		case err != nil:
-		case c.matmul != nil:
-			err = c.matmul.Run(stream, a[0], a[1], a[2], a[3], a[4])
-		default:
-			err = stream.Launch(&c.launch, a)
+		if err == nil {
+			err = c.queue(stream, c.args)
 		}
 		if err == nil {
 			ends[i], err = stream.CaptureTail()
@@ -236,6 +239,13 @@ func record(stream driver.Stream, calls []call, staging int) ([]driver.Node, err
 		nodes[i] = ends[i][0]
 	}
 	return nodes, nil
+}
+
+func (s *step) queue(stream driver.Stream, a []uint64) error {
+	if s.matmul != nil {
+		return s.matmul.Run(stream, a[0], a[1], a[2], a[3], a[4])
+	}
+	return stream.Launch(&s.launch, a)
 }
 
 func (r *replay) destroy() (err error) {

@@ -47,23 +47,45 @@ func Check(device *exec.Device, c *Case) (err error) {
 }
 
 func (c *Case) compare(p *graph.Program, output int, args Arguments, got []byte, want []span) error {
-	n, first, wrong := p.Outputs[output], 0, 0
-	d := n.DType
-	for i, s := range slices.Backward(want) {
-		if !s.rounded(d).holds(d, graph.Load(d, got, i)) {
-			first, wrong = i, wrong+1
-		}
-	}
-	if wrong == 0 {
+	n := p.Outputs[output]
+	first, how := mismatch(n.DType, got, want)
+	if how == "" {
 		return nil
 	}
 	oracles, err := c.run(reference, args)
 	if err != nil {
 		return err
 	}
-	element := func(data []byte) string { return exactly(d, graph.Load(d, data, first)).describe(d) }
-	return fmt.Errorf("output %d (%%%d %v%v) has %d of %d elements wrong: element %d is %s, but should be %s (the oracle has %s)",
-		output, n.Index, d, n.Shape, wrong, len(want), first, element(got), want[first].rounded(d).describe(d), element(oracles[0][output]))
+	return fmt.Errorf("output %d (%%%d %v%v): %s (the oracle has %s)", output, n.Index, n.DType, n.Shape, how, element(n.DType, oracles[0][output], first))
+}
+
+// FirstWrong returns the first output of p, which has no Check nodes, whose bytes in
+// got no correct device could give, and says how. It returns nil if there is none.
+func FirstWrong(p *graph.Program, args Arguments, got [][]byte) (output *graph.Node, how string) {
+	for i, want := range expect(p, args) {
+		if _, how := mismatch(p.Outputs[i].DType, got[i], want); how != "" {
+			return p.Outputs[i], how
+		}
+	}
+	return nil, ""
+}
+
+func mismatch(d graph.DType, got []byte, want []span) (first int, how string) {
+	wrong := 0
+	for i, s := range slices.Backward(want) {
+		if !s.rounded(d).holds(d, graph.Load(d, got, i)) {
+			first, wrong = i, wrong+1
+		}
+	}
+	if wrong == 0 {
+		return 0, ""
+	}
+	return first, fmt.Sprintf("%d of %d elements wrong: element %d is %s, but should be %s",
+		wrong, len(want), first, element(d, got, first), want[first].rounded(d).describe(d))
+}
+
+func element(d graph.DType, data []byte, i int) string {
+	return exactly(d, graph.Load(d, data, i)).describe(d)
 }
 
 // run returns the outputs' bytes for each of runs.

@@ -11,6 +11,8 @@
 //   - a 16-bit float may be held as a float32 until it is cast or returned;
 //   - a NaN has any sign and payload.
 //
+// FirstWrong makes the same comparison for any program, as WEFT_DEBUG=check does.
+//
 // An element that those freedoms leave open, such as the floor of a value that
 // may lie on either side of an integer, is unknown and is not compared. Much of
 // the data is small multiples of a power of two, whose sums are exact in any
