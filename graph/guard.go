@@ -39,6 +39,9 @@ func (p *Program) Guard() *Program {
 		if input, ok := p.Overwrites[output]; ok {
 			old, start := inputs[input], NextID()
 			guarded[output] = Map(Where, passed.BroadcastScalar(old.Shape), n, old)
+			if n.Op == Hook {
+				n = n.In[0] // the new value, whose line says more than the step's
+			}
 			n.Origin().attribute(guarded[output], start)
 		}
 	}

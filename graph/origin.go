@@ -68,14 +68,18 @@ func Tracking() bool { return trackers.Load() > 0 }
 
 const modulePrefix = "github.com/weft/weft/"
 
+// sourceRoot is the module's folder, as stack frames spell it.
+var sourceRoot = sync.OnceValue(func() string {
+	_, file, _, _ := runtime.Caller(0)
+	return strings.TrimSuffix(file, "graph/origin.go")
+})
+
 // InLibrary reports whether a frame is in one of the packages that build graphs for the user.
+// It goes by the file, since an inlined closure is named for the package that it was inlined into.
 func InLibrary(frame runtime.Frame) bool {
-	name, ok := strings.CutPrefix(frame.Function, modulePrefix)
-	if !ok || strings.HasSuffix(frame.File, "_test.go") {
-		return false
-	}
-	pkg, _, _ := strings.Cut(name, ".")
-	return pkg == "tensor" || pkg == "graph" || pkg == "nn" || pkg == "optim" || pkg == "tensorio"
+	file, ok := strings.CutPrefix(frame.File, sourceRoot())
+	pkg, _, _ := strings.Cut(file, "/")
+	return ok && !strings.HasSuffix(file, "_test.go") && (pkg == "tensor" || pkg == "graph" || pkg == "nn" || pkg == "optim" || pkg == "tensorio")
 }
 
 type stack [48]uintptr
@@ -110,7 +114,7 @@ func resolve(calls []uintptr) *Origin {
 		switch pkg, _, _ := strings.Cut(frame.Function, "."); {
 		case strings.HasPrefix(name, "graph.(*Program)."):
 			return nil
-		case pkg == "runtime" || pkg == "testing" || pkg == "sync":
+		case pkg == "runtime" || pkg == "testing" || pkg == "sync" || pkg == "reflect":
 		case !InLibrary(frame):
 			o.Stack = append(o.Stack, Frame{frame.Function, frame.File, frame.Line})
 		case len(o.Stack) == 0:

@@ -35,6 +35,8 @@ func (d *device) openBLAS(major int) (h cublaslt.Handle, err error) {
 	return h, err
 }
 
+func matmulName(p plan.Product) string { return fmt.Sprintf("cublasLt%dx%dx%d", p.M, p.N, p.K) }
+
 // prepareMatmul fills in the step for a Library group. Its arguments are left, right, result and any bias.
 func (d *device) prepareMatmul(s *step, g *plan.Group) error {
 	handle, err := d.blas()
@@ -42,7 +44,7 @@ func (d *device) prepareMatmul(s *step, g *plan.Group) error {
 		return err
 	}
 	p := plan.ProductOf(g.Anchor)
-	s.name = fmt.Sprintf("cublasLt%dx%dx%d", p.M, p.N, p.K)
+	s.name = matmulName(p)
 	place := func(m plan.Matrix) (alignment int) {
 		offset := m.Offset * p.DType.Size()
 		s.args = append(s.args, argument{Place: m.Place, offset: offset})

@@ -49,7 +49,7 @@ func graphOf(p *graph.Program) Graph {
 		node := Node{Op: n.Op.String(), DType: n.DType.String(), Shape: append([]int{}, n.Shape...), In: positions(n.In), Attr: n.Attr}
 		switch n.Op {
 		case graph.Const:
-			node.Value = fmt.Sprint(n.Bits.Float(n.DType))
+			node.Value = constant(n)
 		case graph.Custom:
 			node.Value = n.Aux.(*graph.Kernel).Name
 		}
@@ -63,6 +63,18 @@ func graphOf(p *graph.Program) Graph {
 		g.Nodes[i] = node
 	}
 	return g
+}
+
+func constant(n *graph.Node) string {
+	switch {
+	case n.DType == graph.Float64:
+		return fmt.Sprint(n.Bits.Float(n.DType))
+	case n.DType.IsFloat():
+		return fmt.Sprint(float32(n.Bits.Float(n.DType)))
+	case n.DType == graph.Uint64:
+		return fmt.Sprint(uint64(n.Bits))
+	}
+	return fmt.Sprint(n.Bits.Int(n.DType))
 }
 
 // PlanOf describes p. A device that has more to say of a launch does so in code,
@@ -95,32 +107,35 @@ func PlanOf(p *plan.Plan, device string, code func(*plan.Launch, *Launch) (sourc
 func launchOf(planned *plan.Launch) Launch {
 	l := Launch{Kind: planned.Groups[0].Kind.String(), After: planned.After}
 	var loops []string
-	most := -1.0
-	for _, g := range planned.Groups {
+	most, mainGroup := -1.0, 0
+	for i, g := range planned.Groups {
 		for _, n := range computedBy(g) {
-			ops := opsOf(n)
-			l.Nodes, l.Ops = append(l.Nodes, int(n.Index)), l.Ops+ops
-			if class := n.Op.Class(); class == graph.Reduction || class == graph.Opaque {
-				ops = 2*ops + 1 // it gives the kernel its form
-			}
-			if ops >= most {
-				most, l.Main, l.Name = ops, int(n.Index), n.Op.String()
+			l.Nodes, l.Ops = append(l.Nodes, int(n.Index)), l.Ops+opsOf(n)
+			if weight := weightOf(n); weight >= most {
+				most, mainGroup, l.Main, l.Name = weight, i, int(n.Index), n.Op.String()
 			}
 		}
 		l.Reads, l.Writes = appendArrays(l.Reads, g.Reads), appendArrays(l.Writes, g.Writes)
-		if g.Anchor != nil && g.Anchor.Op == graph.MatMul {
-			size := plan.ProductOf(g.Anchor)
-			loops = append(loops, strings.TrimPrefix(fmt.Sprintf("%d of %dx%d by %dx%d", size.Batch, size.M, size.K, size.K, size.N), "1 of "))
-		} else {
-			loops = append(loops, strings.TrimSuffix(fmt.Sprintf("%dx%d", g.Space.Rows, g.Space.Cols), "x1"))
-		}
+		loops = append(loops, loopsOf(g))
 	}
 	slices.Sort(l.Nodes)
+	loops[0], loops[mainGroup] = loops[mainGroup], loops[0]
 	l.Nodes, l.Loops = slices.Compact(l.Nodes), strings.Join(loops, ", ")
 	for _, array := range slices.Concat(l.Reads, l.Writes) {
 		l.Bytes += array.Bytes
 	}
 	return l
+}
+
+func loopsOf(g *plan.Group) string {
+	switch {
+	case g.Anchor != nil && g.Anchor.Op == graph.MatMul:
+		size := plan.ProductOf(g.Anchor)
+		return strings.TrimPrefix(fmt.Sprintf("%d of %dx%d by %dx%d", size.Batch, size.M, size.K, size.K, size.N), "1 of ")
+	case g.Space.Cols == 1 || g.Anchor != nil && g.Anchor.Op == graph.Segment:
+		return fmt.Sprint(g.Space.Rows)
+	}
+	return fmt.Sprintf("%dx%d", g.Space.Rows, g.Space.Cols)
 }
 
 func appendArrays(arrays []Array, stored []plan.Stored) []Array {
@@ -142,6 +157,17 @@ func computedBy(g *plan.Group) []*graph.Node {
 		}
 	}
 	return slices.SortedFunc(maps.Keys(found), func(a, b *graph.Node) int { return int(a.Index - b.Index) })
+}
+
+// weightOf ranks the nodes of a launch. Those that give a kernel its form come before maps of the same size.
+func weightOf(n *graph.Node) float64 {
+	switch class := n.Op.Class(); {
+	case class == graph.Reduction || class == graph.Opaque:
+		return 3 * max(opsOf(n), float64(n.Size()))
+	case class == graph.View && n.Op != graph.Broadcast && n.Op != graph.Reshape:
+		return 0.9 * float64(n.Size())
+	}
+	return opsOf(n)
 }
 
 func opsOf(n *graph.Node) float64 {

@@ -50,7 +50,7 @@ type Launch struct {
 	// Nodes are all that it computes. A cheap node may be in several launches.
 	Nodes  []int   `json:"nodes"`
 	Main   int     `json:"main"`  // the node that does the most work
-	Loops  string  `json:"loops"` // the sizes that it works through
+	Loops  string  `json:"loops"` // the sizes of its independent parts, that of Main first
 	Reads  []Array `json:"reads,omitempty"`
 	Writes []Array `json:"writes,omitempty"`
 	// Bytes counts each array once and whole, even if a slice or gather reads less.

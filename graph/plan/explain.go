@@ -45,7 +45,7 @@ func (s *planner) whyApart(g *group, from *root) string {
 	case from.node.Op == graph.After:
 		return "it is stored on purpose, between two stages"
 	case g.Anchor != nil && p.Anchor != nil:
-		return fmt.Sprintf("a kernel has room for only one of the %v and the %v", p.Anchor.Op, g.Anchor.Op)
+		return fmt.Sprintf("a kernel has room for one matmul, scan or scatter, not a %v and then a %v", p.Anchor.Op, g.Anchor.Op)
 	case g.Kind == Tiled && anyRead(func(_ *root, in read) bool { return in.offset == nil }):
 		return "the matmul's tiles each need it, and storing it costs less than computing it in each"
 	case joint.size > maxGroupSize || joint.args > maxArgs:
