@@ -5,6 +5,7 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -125,4 +126,29 @@ func TestBadStepsAreErrorsAndWriteNothing(t *testing.T) {
 	}
 	opt.Minimize(nil, g[0])
 	assert.Equal(t, []float64{1}, values(t, w[0]))
+}
+
+// The time for each parameter should not grow with their number.
+func BenchmarkPlanManyParameters(b *testing.B) {
+	for _, count := range []int{1000, 4000} {
+		length := 1
+		b.Run(strconv.Itoa(count), func(b *testing.B) {
+			for b.Loop() {
+				length++ // a new length, so that the plan is not cached
+				parameters := make([]*tensor.Var, count)
+				for i := range parameters {
+					parameters[i] = tensor.NewVar(tensor.From(make([]float32, length)))
+				}
+				opt := optim.NewAdam(parameters, 0.1)
+				require.NoError(b, tensor.Do(func(tx *tensor.Tx) {
+					gradients := make([]*tensor.Tensor, count)
+					for i, p := range parameters {
+						gradients[i] = tx.Get(p).Sin()
+					}
+					opt.Step(tx, gradients)
+				}))
+			}
+			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*count), "µs/parameter")
+		})
+	}
 }

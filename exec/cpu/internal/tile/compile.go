@@ -9,6 +9,7 @@ import (
 	"github.com/weft/weft/exec"
 	"github.com/weft/weft/exec/cpu/internal/vector"
 	"github.com/weft/weft/graph"
+	"github.com/weft/weft/graph/plan"
 	"github.com/weft/weft/internal/index"
 	"github.com/weft/weft/kernels"
 )
@@ -93,9 +94,20 @@ type compiler struct {
 func newCompiler(n *kernels.Nest, l layout, set *vector.Set, overwrites map[int]int) *compiler {
 	b := index.NewBuilder()
 	return &compiler{
-		kernel: &kernel{layout: l, buffers: n.Buffers}, nest: n, set: set, overwrites: overwrites, leastStreamed: 64 << 20,
+		kernel: &kernel{layout: l, buffers: n.Buffers}, nest: n, set: set, overwrites: ownOverwrites(n, overwrites), leastStreamed: 64 << 20,
 		builder: b, rewrite: l.substitution(b), known: make(map[any]*register, len(n.Values)),
 	}
+}
+
+// ownOverwrites keeps those of n's outputs, so that compiling n takes no longer in a large program.
+func ownOverwrites(n *kernels.Nest, overwrites map[int]int) map[int]int {
+	own := map[int]int{}
+	for _, b := range n.Buffers {
+		if input, ok := overwrites[b.At]; ok && b.Area == plan.Output {
+			own[b.At] = input
+		}
+	}
+	return own
 }
 
 // compile makes one pass if a tile holds whole rows. Otherwise each phase is a
