@@ -341,3 +341,17 @@ func TestAGradientPassesThroughCapturedTensorsOnEveryTrace(t *testing.T) {
 		assertHolds(t, mustRun(t, step.Run, vectorOf(1)), 4, 32)
 	}
 }
+
+func TestAVarArgumentKeptFromATraceStillNamesItsOwnVar(t *testing.T) {
+	var kept *tensor.Var
+	first, second := tensor.NewVar(vectorOf(1)), tensor.NewVar(vectorOf(10))
+	mustRun(t, tensor.Compile(func(_ *tensor.Tx, v *tensor.Var) nothing {
+		kept = v
+		return nothing{}
+	}).Run, first)
+	sum := tensor.Compile(func(tx *tensor.Tx, v *tensor.Var) *tensor.Tensor { return tx.Get(kept).Add(tx.Get(v)) })
+	for range 3 {
+		assertHolds(t, mustRun(t, sum.Run, first), 2)
+	}
+	assertHolds(t, mustRun(t, sum.Run, second), 11)
+}

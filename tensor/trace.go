@@ -110,7 +110,7 @@ func (f *Func[In, Out]) trace(in In, c *call, first *trace[Out]) (*trace[Out], e
 	}
 	f.in.replace(unsafe.Pointer(&in), tx.placeholders(), func(v *Var) *Var {
 		v = v.real()
-		return &Var{id: v.id, dtype: v.dtype, shape: v.shape, standsFor: v}
+		return &Var{id: v.id, dtype: v.dtype, shape: v.shape, standsFor: v, standsIn: tx}
 	})
 	t := &trace[Out]{start: tx.start, capturedVars: tx.captured, calls: 1, checkAt: 2}
 	heard := witnessed(func() { t.template = f.call(tx, in) })

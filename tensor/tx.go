@@ -95,8 +95,8 @@ func (tx *Tx) slot(op string, v *Var) (*slot, error) {
 	if err := v.Err(); err != nil {
 		return nil, err
 	}
-	if tx.tracing && v.standsFor == nil {
-		tx.captured[v] = true
+	if tx.tracing && v.standsIn != tx {
+		tx.captured[v.real()] = true
 	}
 	v = v.real()
 	s, ok := tx.slots[v]

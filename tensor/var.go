@@ -23,6 +23,7 @@ type Var struct {
 	frozen atomic.Bool
 	// In a trace, a Var argument is a stand-in for the Var of that call.
 	standsFor *Var
+	standsIn  *Tx // in any other step, it is just another name for that Var
 
 	// initial is the first value until that is computed, which waits for the first
 	// step so that a whole model is initialised by one plan.
