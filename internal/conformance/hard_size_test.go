@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/weft/weft/exec"
 	"github.com/weft/weft/tensor"
 )
 
@@ -29,8 +30,10 @@ func inParallel(count int, f func(i int)) {
 
 func memory() runtime.MemStats {
 	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC() // for what the first one's cleanups let go
+	// Cleanups run some time after their collection, and what they let go may have cleanups too.
+	for range 3 {
+		exec.Collect()
+	}
 	runtime.ReadMemStats(&stats)
 	return stats
 }
