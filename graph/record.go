@@ -18,6 +18,7 @@ type Recording struct {
 	walk
 	outputs []int32 // positions
 	slots   map[scalarKey]int
+	afresh  bool
 }
 
 var recordings = sync.Pool{New: func() any { return &Recording{slots: map[scalarKey]int{}} }}
@@ -46,18 +47,24 @@ type scalarKey struct {
 // Record collects the nodes that outputs need. Its inputs are the nodes that
 // have data, those with an ID below oldest, and unused, needed or not.
 func Record(outputs []*Node, oldest uint64, unused ...*Node) *Recording {
-	return record(asMade, outputs, oldest, unused)
+	return record(asMade, outputs, oldest, unused, false)
+}
+
+// RecordAfresh is Record for a graph that a loop may build again and again. Where
+// a slice looks like one batch of many, its start is a scalar, so that the next has the same Key.
+func RecordAfresh(outputs []*Node, unused ...*Node) *Recording {
+	return record(asMade, outputs, 0, unused, true)
 }
 
 // Outline is Record for comparing graphs, whatever order their nodes were made in. It has no Program.
 func Outline(outputs []*Node, oldest uint64) *Recording {
-	return record(byStructure, outputs, oldest, nil)
+	return record(byStructure, outputs, oldest, nil, false)
 }
 
-func record(listed order, outputs []*Node, oldest uint64, unused []*Node) *Recording {
+func record(listed order, outputs []*Node, oldest uint64, unused []*Node, afresh bool) *Recording {
 	r := recordings.Get().(*Recording)
 	r.from(append(slices.Clip(outputs), unused...), listed, func(n *Node) bool { return n.result.Load() != nil || n.ID < oldest })
-	r.outputs = r.roots[:len(outputs)]
+	r.outputs, r.afresh = r.roots[:len(outputs)], afresh
 	key := binary.AppendUvarint(r.Key, uint64(len(r.steps)))
 	for _, s := range r.steps {
 		n := s.node
@@ -67,14 +74,16 @@ func record(listed order, outputs []*Node, oldest uint64, unused []*Node) *Recor
 			continue
 		}
 		key = appendList(append(key, byte(n.Op), byte(n.DType)), s.in)
-		if n.Op.Class() != Pointwise { // whose operands say the rest
+		if r.isBatch(s) {
+			key = appendList(appendList(key, n.Shape), []int{r.slot(Int64, Bits(n.Attr[0]))})
+		} else if n.Op.Class() != Pointwise { // whose operands say the rest
 			key = appendList(appendList(key, n.Shape), n.Attr)
 		}
 		switch n.Op {
 		case Const:
 			key = binary.AppendUvarint(key, uint64(n.Bits))
 		case Scalar:
-			key = binary.AppendUvarint(key, uint64(r.slot(n)))
+			key = binary.AppendUvarint(key, uint64(r.slot(n.DType, n.Bits)))
 		case Check:
 			r.Checks = append(r.Checks, n)
 		case Custom:
@@ -94,12 +103,12 @@ func appendList[T int | int32](key []byte, numbers []T) []byte {
 }
 
 // slot gives equal scalars one argument, so that what is computed from them can be shared.
-func (r *Recording) slot(n *Node) int {
-	key := scalarKey{n.DType, n.Bits}
+func (r *Recording) slot(d DType, v Bits) int {
+	key := scalarKey{d, v}
 	slot, ok := r.slots[key]
 	if !ok {
 		slot = len(r.Scalars)
-		r.slots[key], r.Scalars = slot, append(r.Scalars, n.Bits)
+		r.slots[key], r.Scalars = slot, append(r.Scalars, v)
 	}
 	return slot
 }
@@ -145,14 +154,30 @@ func (r *Recording) Program() *Program {
 			spec = Spec{Op: Input, DType: spec.DType, Shape: spec.Shape, Attr: []int{inputs}}
 			inputs++
 		case spec.Op == Scalar:
-			spec.Attr, spec.Bits = []int{r.slot(s.node)}, 0
+			spec.Attr, spec.Bits = []int{r.slot(spec.DType, spec.Bits)}, 0
 		case spec.Op != Custom:
 			spec.Aux = nil
 		}
-		copies[i] = spec.copied(s.node, lookUp(s.in))
-		copies[i].Index = int32(i)
+		in := lookUp(s.in)
+		if r.isBatch(s) {
+			line := Shape(slices.Repeat([]int{1}, len(spec.Shape))).With(0, spec.Shape[0])
+			start := Make(Spec{Op: Scalar, DType: Int64, Attr: []int{r.slot(Int64, Bits(spec.Attr[0]))}})
+			spec.Op, spec.Attr, in = Gather, []int{0}, append(in, Map(Add, Positions(line, 0), start.BroadcastScalar(line)))
+		}
+		copies[i] = spec.copied(s.node, in)
 	}
-	return &Program{Nodes: copies, Outputs: lookUp(r.outputs), Inputs: inputs}
+	return (&Program{Nodes: copies, Inputs: inputs}).withOutputs(lookUp(r.outputs))
+}
+
+// isBatch reports whether a step takes a small run of its operand's first axis, and all of the others.
+func (r *Recording) isBatch(s step) bool {
+	const fewestBatches = 4
+	n := s.node
+	if !r.afresh || n.Op != Slice || len(s.in) == 0 || len(n.Shape) == 0 || n.Size() == 0 {
+		return false
+	}
+	from := r.steps[s.in[0]].node.Shape
+	return n.Attr[0] > 0 && fewestBatches*n.Shape[0] <= from[0] && slices.Equal(n.Shape[1:], from[1:]) && n.Attr[1] == 1 && slices.Min(n.Attr) >= 0
 }
 
 // Settle gives the first outputs the values in data, which were computed at where.

@@ -9,7 +9,7 @@ import (
 // Limits on a shape, past which an op is refused.
 const (
 	MaxRank     = 32
-	MaxElements = int(min(1<<48, math.MaxInt>>3))
+	MaxElements = min(1<<48, math.MaxInt>>3)
 )
 
 // Shape is the length of each axis. It is never modified once a Node has it.

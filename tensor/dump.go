@@ -47,7 +47,7 @@ func Dump(dir string, ts ...*Tensor) error {
 	for i, t := range ts {
 		nodes[i] = t.node
 	}
-	recording := graph.Record(nodes, 0)
+	recording := graph.RecordAfresh(nodes)
 	defer recording.Release()
 	j, err := newJob(from.device, recording, len(nodes), nil)
 	if err == nil {

@@ -106,7 +106,7 @@ type effects struct {
 // evaluate computes nodes and gives them their values. step is nil unless they are a step's results.
 func evaluate(from lineage, nodes []*graph.Node, step *effects) ([]*value, error) {
 	also := cmp.Or(step, &effects{})
-	recording := graph.Record(roots(nodes, also.writes), 0, also.watched...)
+	recording := graph.RecordAfresh(roots(nodes, also.writes), also.watched...)
 	defer recording.Release()
 	j, err := newJob(from.device, recording, len(nodes), also.writes)
 	if err != nil {

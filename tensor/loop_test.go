@@ -38,3 +38,21 @@ func TestResultsAreRightWhetherOrNotEarlierOnesWereRead(t *testing.T) {
 		}
 	}
 }
+
+func TestALoopOverBatchesReusesItsPlans(t *testing.T) {
+	data := tensor.Arange(600).Reshape(200, 3)
+	require.NoError(t, tensor.Eval(data))
+	total := tensor.Compile(func(_ *tensor.Tx, x *tensor.Tensor) *tensor.Tensor { return x.Sum() })
+	before := data.Device().Stats().Plans
+	for start := 0; start < 200; start += 10 {
+		sum, err := total.Run(data.Slice(0, start, start+10))
+		require.NoError(t, err)
+		got, err := tensor.Item[int](sum)
+		require.NoError(t, err)
+		assert.Equal(t, 30*3*start+435, got)
+		row, err := tensor.Read[int](data.Index(0, start).Neg())
+		require.NoError(t, err)
+		assert.Equal(t, []int{-3 * start, -3*start - 1, -3*start - 2}, row)
+	}
+	assert.LessOrEqual(t, data.Device().Stats().Plans-before, 5)
+}
