@@ -219,7 +219,27 @@ func (c *compiler) compute(v *kernels.Value) *register {
 	for i, operand := range v.In {
 		in[i] = c.value(operand)
 	}
+	// The vector primitives choose only between elements this wide or wider.
+	const narrowest = 4
+	if v.Op == graph.Where && d.Size() < narrowest && in[0].axes&onX == 0 && (in[1].axes|in[2].axes)&onX != 0 {
+		return c.chooseLines(in[0], in[1], in[2])
+	}
 	return c.apply(v.Op, d, v.DType, in...)
+}
+
+// chooseLines is Where for a condition that is the same along x.
+func (c *compiler) chooseLines(condition, then, otherwise *register) *register {
+	shape := condition.axes | then.axes | otherwise.axes
+	sources, r := [2]*register{c.whole(otherwise, shape), c.whole(then, shape)}, c.newRegister(then.size, shape)
+	c.emit(step{dst: r, in: [3]*register{condition, sources[0], sources[1]}, run: func(f *frame) {
+		width, height := extentOf(shape, &f.size)
+		count, _ := extentOf(condition.axes, &f.size)
+		choices := f.line(condition, 0, count)
+		for line := range height {
+			copy(f.line(r, line, width), f.line(sources[min(choices[min(line, count-1)], 1)], line, width))
+		}
+	}}, shape, vectorNs)
+	return r
 }
 
 func (c *compiler) constant(d graph.DType, value graph.Bits) *register {
