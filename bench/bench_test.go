@@ -25,13 +25,13 @@ func shrunk(w workload) workload {
 }
 
 func TestEveryWorkloadPassesItsCheckAtASmallSize(t *testing.T) {
-	workloads, err := choose([]string{"standard", "sweep", "transfer"}, 0)
+	workloads, err := choose([]string{"standard", "sweep", "models", "transfer"}, 0)
 	require.NoError(t, err)
 	for _, w := range workloads {
 		for _, via := range []string{viaCompile, viaRun, viaLazy} {
 			t.Run(w.Name+"/"+via, func(t *testing.T) {
 				_, err := settings{check: true, via: via}.run(shrunk(w), nil)
-				if via == viaLazy && slices.Contains([]string{"train", "infer", "serve", "cnn", "transformer", "decode", "lstm"}, w.Kind) {
+				if via == viaLazy && slices.Contains([]string{"train", "infer", "serve", "cnn", "transformer", "decode", "lstm", "prompt", "attention", "conv", "resnet"}, w.Kind) {
 					assert.ErrorContains(t, err, "needs a step")
 				} else {
 					assert.NoError(t, err)
@@ -77,11 +77,12 @@ func TestTimingStopsAtAnError(t *testing.T) {
 }
 
 func TestFreshSizesAreThoseOfThePeer(t *testing.T) {
-	workloads, err := choose([]string{"train-tanh-sgd", "lstm-infer"}, 7)
+	workloads, err := choose([]string{"train-tanh-sgd", "lstm-infer", "conv7x7-stride2"}, 7)
 	require.NoError(t, err)
 	// From peers/sweep.py --seed 7.
 	assert.Equal(t, []int{224, 282, 1160, 31}, workloads[0].Sizes)
 	assert.Equal(t, []int{40, 1, 112, 320}, workloads[1].Sizes)
+	assert.Equal(t, []int{32, 280, 3, 7, 2, 64}, workloads[2].Sizes)
 }
 
 func TestRatios(t *testing.T) {

@@ -41,12 +41,44 @@ func transformerTraining(w workload, via string) (*job, error) {
 	}, tensor.Eval(data.X, data.Labels)
 }
 
-// decoding picks the successor of a token at the last position of a full cache, all in DType. That is the next step's token.
+// decoding picks the successor of a token, all in DType. That is the next step's token. Its position is a ninth
+// size or, if there is none or that is past the end, the cache's last.
 func decoding(w workload, via string) (*job, error) {
 	model, sequences, err := newTransformer(w, w.dtype())
 	if err != nil {
 		return nil, err
 	}
+	place := model.Config.Length - 1
+	if len(w.Sizes) > 8 {
+		place = min(place, w.Sizes[8])
+	}
+	cache := noisyCache(w, model, sequences)
+	token, position := tensor.NewVar(tensor.Full(tensor.Int64, 1, sequences, 1)), tensor.From([]int{place})
+	run := runner(via, func(tx *tensor.Tx, position *tensor.Tensor) *tensor.Tensor {
+		next := nn.Sampler{}.Sample(tx, model.Decode(tx, tx.Get(token), position, cache))
+		tx.Set(token, next)
+		return next
+	})
+	step := func() (*tensor.Tensor, error) { return run(position) }
+	return &job{step, func() error { return checkDecoding(w, model, cache, token.Snapshot(), place, step) }}, nil
+}
+
+// prompting writes a prompt to the start of a cache and picks its successor, all in DType. A ninth size is its length.
+func prompting(w workload, via string) (*job, error) {
+	model, sequences, err := newTransformer(w, w.dtype())
+	if err != nil {
+		return nil, err
+	}
+	c, cache := model.Config, noisyCache(w, model, sequences)
+	prompt, position := tensor.Integers(0, int64(c.Vocabulary), sequences, min(w.Sizes[8], c.Length)), tensor.From([]int{0})
+	run := runner(via, func(tx *tensor.Tx, in [2]*tensor.Tensor) *tensor.Tensor {
+		return nn.Sampler{}.Sample(tx, model.Next(tx, in[0], in[1], cache))
+	})
+	step := func() (*tensor.Tensor, error) { return run([2]*tensor.Tensor{prompt, position}) }
+	return &job{step, func() error { return checkDecoding(w, model, cache, prompt, 0, step) }}, tensor.Eval(prompt)
+}
+
+func noisyCache(w workload, model *transformer.Model, sequences int) transformer.Cache {
 	c := model.Config
 	noise := func() *tensor.Var {
 		return tensor.NewVar(tensor.NormalOf(w.dtype(), sequences, c.KVHeads, c.Length, c.HeadSize))
@@ -55,12 +87,5 @@ func decoding(w workload, via string) (*job, error) {
 	for i := range cache {
 		cache[i] = nn.KVCache{Keys: noise(), Values: noise()}
 	}
-	token, position := tensor.NewVar(tensor.Full(tensor.Int64, 1, sequences, 1)), tensor.From([]int{c.Length - 1})
-	run := runner(via, func(tx *tensor.Tx, position *tensor.Tensor) *tensor.Tensor {
-		next := nn.Sampler{}.Sample(tx, model.Decode(tx, tx.Get(token), position, cache))
-		tx.Set(token, next)
-		return next
-	})
-	step := func() (*tensor.Tensor, error) { return run(position) }
-	return &job{step, func() error { return checkDecoding(w, model, cache, token, step) }}, nil
+	return cache
 }

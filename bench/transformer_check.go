@@ -142,36 +142,41 @@ func checkTransformerStep(w workload, model *transformer.Model, opt *optim.Optim
 	return compare("the update", changes, wantChanges, 2e-3)
 }
 
-// checkDecoding checks, for the last sequence, what a step writes to each layer's
-// cache, that it leaves the rest alone, and that its token has the highest logit.
-func checkDecoding(w workload, model *transformer.Model, cache transformer.Cache, token *tensor.Var, step func() (*tensor.Tensor, error)) error {
-	want, err := tensor.Run(func(tx *tensor.Tx, _ struct{}) []*tensor.Tensor {
-		p := newPlainTransformer(tx, model)
+// checkDecoding checks, for the last sequence, what a step that feeds ids at a position writes to
+// each layer's cache, that it leaves the rest alone, and that its token has the highest logit.
+func checkDecoding(w workload, model *transformer.Model, cache transformer.Cache, ids *tensor.Tensor, position int, step func() (*tensor.Tensor, error)) error {
+	contents := func() *tensor.Tensor {
+		caches := make([]*tensor.Tensor, 2*len(cache))
 		for i, c := range cache {
-			p.keys[i], p.values[i] = tx.Get(c.Keys).Index(0, -1).Slice(1, 0, -1), tx.Get(c.Values).Index(0, -1).Slice(1, 0, -1)
+			caches[i], caches[len(cache)+i] = c.Keys.Snapshot().Index(0, -1), c.Values.Snapshot().Index(0, -1)
 		}
-		return []*tensor.Tensor{p.forward(tx.Get(token).Index(0, -1)), tensor.Stack(0, slices.Concat(p.keys, p.values)...)}
+		return tensor.Stack(0, caches...)
+	}
+	before, end := contents(), position+ids.Dim(1)
+	want, err := tensor.Run(func(tx *tensor.Tx, _ struct{}) []*tensor.Tensor {
+		p, past := newPlainTransformer(tx, model), before.Slice(2, 0, position).Unstack(0)
+		p.keys, p.values = past[:len(cache)], past[len(cache):]
+		logits := p.forward(ids.Index(0, -1)).Index(0, -1)
+		return []*tensor.Tensor{logits, tensor.Stack(0, slices.Concat(p.keys, p.values)...).Slice(2, position, end)}
 	}, struct{}{})
 	if err != nil {
 		return err
 	}
-	if _, err := step(); err != nil {
+	token, err := step()
+	if err != nil {
 		return err
 	}
-	caches := make([]*tensor.Tensor, 2*len(cache))
-	for i, c := range cache {
-		caches[i], caches[len(cache)+i] = c.Keys.Snapshot().Index(0, -1), c.Values.Snapshot().Index(0, -1)
-	}
-	got, logits, tolerance := tensor.Stack(0, caches...), want[0].Flatten(), tolerances[w.dtype()]
-	if err := compareWhole("the new row of cache", got.Index(2, -1).Unstack(0), want[1].Index(2, -1).Unstack(0), tolerance); err != nil {
+	after, logits, tolerance := contents(), want[0], tolerances[w.dtype()]
+	if err := compareWhole("the new rows of cache", after.Slice(2, position, end).Unstack(0), want[1].Unstack(0), tolerance); err != nil {
 		return err
 	}
-	values, err := read(got.NotEqual(want[1]).Slice(2, 0, -1).Sum(), logits.Take(0, token.Snapshot().Index(0, -1)), logits.Max())
+	changed := after.NotEqual(before)
+	values, err := read(changed.Sum().Sub(changed.Slice(2, position, end).Sum()), logits.Take(0, token.Index(0, -1)), logits.Max())
 	if err != nil {
 		return err
 	}
 	if changed := values[0][0]; changed > 0 {
-		return fmt.Errorf("%.0f elements of the cache's earlier rows changed", changed)
+		return fmt.Errorf("%.0f elements of the cache's other rows changed", changed)
 	}
 	return compare("the logit of the chosen token", values[1], values[2], tolerance)
 }

@@ -18,6 +18,6 @@ func TestTransformerChecksCatchAWrongResult(t *testing.T) {
 
 	model, sequences, err := newTransformer(w, tensor.Float32)
 	require.NoError(t, err)
-	cache, token := model.NewCache(tensor.Float32, sequences, 5), tensor.NewVar(tensor.Full(tensor.Int64, 1, sequences, 1))
-	assert.ErrorContains(t, checkDecoding(w, model, cache, token, func() (*tensor.Tensor, error) { return token.Snapshot(), nil }), "new row")
+	cache, token := model.NewCache(tensor.Float32, sequences, 5), tensor.Full(tensor.Int64, 1, sequences, 1)
+	assert.ErrorContains(t, checkDecoding(w, model, cache, token, 4, func() (*tensor.Tensor, error) { return token, nil }), "new row")
 }

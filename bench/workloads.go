@@ -18,6 +18,7 @@ type workload struct {
 	Op, Optimizer, DType string
 	Axis                 int
 	Sizes                []int
+	Kept                 []int // the places in Sizes that a seed leaves alone
 }
 
 var standard = []workload{
@@ -41,6 +42,7 @@ var builders = map[string]func(w workload, via string) (*job, error){
 	"train": training, "infer": inference, "serve": serving, "transformer": transformerTraining, "decode": decoding, "cnn": cnnTraining,
 	"heat": heat, "nbody": nbody, "transpose": transpose, "chain": chain, "lanes": lanes,
 	"embedding": embeddingGradient, "lstm": lstm, "upload": upload, "download": download,
+	"prompt": prompting, "attention": attention, "conv": convolution, "resnet": resnetBlock,
 }
 
 //go:embed peers/sweep.json
@@ -95,7 +97,7 @@ func choose(names []string, seed uint64) ([]workload, error) {
 func (w workload) redrawn(seed uint64) workload {
 	w.Sizes = slices.Clone(w.Sizes)
 	for i, size := range w.Sizes {
-		if seed == 0 || size <= 4 {
+		if seed == 0 || size <= 4 || slices.Contains(w.Kept, i) {
 			continue
 		}
 		percent, unit := 80+int(sha256.Sum256(fmt.Appendf(nil, "%d/%s/%d", seed, w.Name, i))[0])%46, 1

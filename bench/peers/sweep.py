@@ -11,7 +11,7 @@ import multiprocessing
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -22,8 +22,9 @@ os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")  # the rows already 
 import torch
 import torch.nn.functional as F
 from run import microseconds_per_step
+from shapes import Transformer
 from torch import Tensor, nn
-from torch_peer import Step, captured, mlp
+from torch_peer import GPT, Step, captured, decoding, mlp
 
 
 class Row(NamedTuple):
@@ -34,6 +35,7 @@ class Row(NamedTuple):
     optimizer: str = ""
     dtype: str = "float32"
     axis: int = 0
+    kept: Sequence[int] = ()  # the places in sizes that a seed leaves alone
 
 
 ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "silu": nn.SiLU, "gelu": partial(nn.GELU, "tanh")}
@@ -53,7 +55,7 @@ def redrawn(row: Row, seed: int) -> Row:
     def near(i: int, size: int) -> int:
         percent = 80 + hashlib.sha256(f"{seed}/{row.name}/{i}".encode()).digest()[0] % 46
         unit = 1 if size % 8 else 8
-        return -(-size * percent // (100 * unit)) * unit if seed and size > 4 else size
+        return -(-size * percent // (100 * unit)) * unit if seed and size > 4 and i not in row.kept else size
 
     return row._replace(sizes=[near(i, size) for i, size in enumerate(row.sizes)])
 
@@ -102,6 +104,60 @@ def lstm(row: Row, dtype: torch.dtype) -> Step:
     return (lambda: torch.autograd.grad(model(x)[0].sum(), [x, *model.parameters()])) if grad else partial(model, x)
 
 
+def transformer(row: Row) -> Transformer:
+    layers, head, batch, length, kv_heads, group, hidden, vocab = row.sizes[:8]
+    heads = kv_heads * group
+    return Transformer(layers, heads * head, heads, kv_heads, hidden, vocab, length, batch, row.op == "llama")
+
+
+def decode(row: Row, _: torch.dtype) -> Step:
+    c = transformer(row)
+    return decoding(c, False, torch.compile, min([c.length - 1, *row.sizes[8:]]))
+
+
+def prompt(row: Row, dtype: torch.dtype) -> Step:
+    c = transformer(row)
+    model, positions = GPT(c).to(dtype).requires_grad_(False), torch.arange(min(row.sizes[8], c.length))
+    ids = torch.randint(c.vocab, (c.batch, len(positions)))
+    return torch.compile(lambda: model(ids, positions).argmax(-1))
+
+
+def layer_pass(layer: Callable[..., Tensor], inputs: list[Tensor], parameters: Iterable[Tensor] = ()) -> Step:
+    """A layer's output and, given the output's gradient, those of its inputs and float32 parameters."""
+    dtype, leaves = inputs[0].dtype, [*(x.requires_grad_() for x in inputs), *parameters]
+
+    def forward() -> Tensor:
+        with torch.autocast(inputs[0].device.type, dtype, enabled=dtype != torch.float32, cache_enabled=False):
+            return layer(*inputs)
+
+    with torch.no_grad():
+        cotangent, compiled = torch.randn_like(forward()), torch.compile(forward)
+    return lambda: torch.autograd.grad(compiled(), leaves, cotangent)
+
+
+def attention(row: Row, dtype: torch.dtype) -> Step:
+    inputs = [torch.randn(row.sizes, dtype=dtype) for _ in range(3)]
+    return layer_pass(lambda q, k, v: F.scaled_dot_product_attention(q, k, v, is_causal=True), inputs)
+
+
+def conv(row: Row, dtype: torch.dtype) -> Step:
+    batch, side, channels, size, stride, *rest = row.sizes
+    out, groups = (rest[0], 1) if rest else (channels, channels)
+    layer = nn.Conv2d(channels, out, size, stride, size // 2, groups=groups, bias=False)
+    return layer_pass(layer, [torch.randn(batch, channels, side, side, dtype=dtype)], layer.parameters())
+
+
+def resnet(row: Row, dtype: torch.dtype) -> Step:
+    batch, side, channels = row.sizes
+    convolution = partial(nn.Conv2d, channels, channels, 3, padding=1, bias=False)
+    branch = nn.Sequential(convolution(), nn.BatchNorm2d(channels), nn.ReLU(), convolution(), nn.BatchNorm2d(channels))
+    inputs = [torch.randn(batch, channels, side, side, dtype=dtype)]
+    return layer_pass(lambda x: F.relu(branch(x) + x), inputs, branch.parameters())
+
+
+BUILDERS = {f.__name__: f for f in (train, infer, lanes, embedding, lstm, decode, prompt, attention, conv, resnet)}
+
+
 def build(row: Row, device: str) -> Step:
     if row.kind in ("upload", "download"):
         source, target = ("cpu", device) if row.kind == "upload" else (device, "cpu")
@@ -109,9 +165,8 @@ def build(row: Row, device: str) -> Step:
             return partial(torch.empty(row.sizes, device=target).copy_, torch.randn(row.sizes, device=source))
         return partial(torch.randn(row.sizes, device=source).to, target, copy=True)
     torch.backends.cudnn.benchmark, torch.backends.cudnn.allow_tf32 = True, False
-    builder = {"train": train, "infer": infer, "lanes": lanes, "embedding": embedding, "lstm": lstm}[row.kind]
     with torch.device(device):
-        step = builder(row, getattr(torch, row.dtype))
+        step = BUILDERS[row.kind](row, getattr(torch, row.dtype))
     return captured(step) if device == "cuda" else step
 
 
@@ -135,7 +190,7 @@ def receive(child: Connection, deadline: float) -> object:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=["sweep"], help="rows, or the groups sweep and transfer")
+    parser.add_argument("names", nargs="*", default=["sweep"], help="rows, or the groups sweep, models and transfer")
     parser.add_argument("--seed", type=int, default=0, help="draw fresh sizes, the same as bench -seed does")
     parser.add_argument("--device", default="cuda", choices=["cuda", "cpu"])
     parser.add_argument("--deadline", type=float, default=420, help="seconds allowed for compiling")
