@@ -69,7 +69,7 @@ func (e *emitter) load(loads []*kernels.Value, points []*point) {
 				fetch = fmt.Sprintf(e.LoadWithNeighbours, fetch)
 			}
 			if a.condition != "" {
-				fetch = fmt.Sprintf("%s ? %s : %s{}", a.condition, fetch, typeName)
+				fetch = fmt.Sprintf("%s ? %s : %s", a.condition, fetch, e.zeros(v.DType, width))
 			}
 			name = e.element(e.define(typeName, fetch), width, a.offset.Offset-first.offset.Offset)
 		}

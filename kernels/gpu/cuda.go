@@ -7,7 +7,7 @@ var cudaPrelude string
 
 // CUDA needs no headers. It must be compiled with --fmad=false, since the planner decides what fuses.
 var CUDA = &Dialect{
-	Prelude:            cudaPrelude,
+	Prelude:            cudaPrelude + helpers,
 	Kernel:             `extern "C" __global__ void __launch_bounds__(256)`,
 	Function:           "__device__ __forceinline__ void",
 	Thread:             "threadIdx.x",
@@ -17,8 +17,8 @@ var CUDA = &Dialect{
 	AwaitEarlier:       "await_earlier();",
 	Vector:             "Vector<%s, %d>",
 	Element:            "%s.at[%v]",
+	MakeVector:         "%s{{%s}}",
 	LoadWithNeighbours: "load_with_neighbours(&%s)",
-	Bitcast:            "bitcast<%s>(%s)",
 	ShuffleXor:         "__shfl_xor_sync(0xffffffffu, %s, %v)",
 	ShuffleFrom:        "__shfl_sync(0xffffffffu, %s, %s)",
 	LoadFragment:       "load_fragment<%t>(%s)",

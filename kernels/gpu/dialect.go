@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	_ "embed" // the helpers
 	"fmt"
 	"math"
 	"strconv"
@@ -9,21 +10,28 @@ import (
 	"github.com/weft/weft/graph"
 )
 
+//go:embed helpers.h
+var helpers string
+
 // Dialect is one vendor's C. Templates are format strings for their operands.
+// All else that is printed must be both C++ and OpenCL C.
 type Dialect struct {
-	// Prelude defines the types named in typeNames, and the functions that ops use.
+	// Prelude defines the types named in typeNames, INLINE, BITCAST and the conversions of float16, and ends with helpers.
 	Prelude string
 
 	Kernel, Function string // what comes before a kernel's and a function's name
 	Thread, Block    string
-	Shared           string // declares shared, the block's scratch bytes
+	Shared           string // declares shared, the block's BYTES of scratch, within a kernel
 	Barrier          string
+	// Table, if set, is the address space of device memory. A kernel then has one parameter, which points
+	// to its Args there, so that they can change without its launch being recorded again.
+	Table string
 	// AwaitEarlier must run before memory that earlier launches use is touched.
 	AwaitEarlier string
 
 	Vector, Element       string // (type, length); (vector, position)
+	MakeVector            string // (vector type, list of all its elements, or of one zero)
 	LoadWithNeighbours    string // (a 16-byte vector in memory): also brings what lies around it into the cache
-	Bitcast               string // (type, value)
 	ShuffleXor, ShuffleUp string // (value, distance)
 	ShuffleFrom           string // (value, thread)
 
@@ -79,7 +87,7 @@ func (d *Dialect) expression(op graph.Op, from, to graph.DType, in ...string) st
 	case op == graph.Cast:
 		return cast(in[0], from, to)
 	case op == graph.Bitcast:
-		return fmt.Sprintf(d.Bitcast, typeNames[to], in[0])
+		return bitcast(to, in[0])
 	case op == graph.Relu:
 		return d.expression(graph.Max, from, to, in[0], d.literal(from, 0))
 	case from.IsFloat() && isMath:
@@ -101,6 +109,10 @@ func (d *Dialect) expression(op graph.Op, from, to graph.DType, in ...string) st
 		operands[i] = fmt.Sprintf(wrap, name)
 	}
 	return fmt.Sprintf(format, operands...)
+}
+
+func bitcast(to graph.DType, x string) string {
+	return fmt.Sprintf("BITCAST(%s, %s)", typeNames[to], x)
 }
 
 func cast(x string, from, to graph.DType) string {
@@ -125,7 +137,7 @@ func (d *Dialect) literal(t graph.DType, v graph.Bits) string {
 		return integer(t, v)
 	}
 	if f := v.Float(t); math.IsNaN(f) || math.IsInf(f, 0) {
-		return d.fromBits(t, fmt.Sprintf("%#xull", uint64(v)))
+		return d.fromBits(t, fmt.Sprintf("%#xu", uint64(v)))
 	}
 	return finite(t, v)
 }
@@ -133,13 +145,13 @@ func (d *Dialect) literal(t graph.DType, v graph.Bits) string {
 // fromBits reads the low bits of a u64 as an element.
 func (d *Dialect) fromBits(t graph.DType, bits string) string {
 	if t.IsFloat() && !t.IsHalf() {
-		return fmt.Sprintf(d.Bitcast, typeNames[t], fmt.Sprintf("(u%d)%s", 8*t.Size(), bits))
+		return bitcast(t, fmt.Sprintf("(u%d)%s", 8*t.Size(), bits))
 	}
 	return fmt.Sprintf("(%s)%s", typeNames[t], bits)
 }
 
 func integer(t graph.DType, v graph.Bits) string {
-	return fmt.Sprintf("(%s)%dull", typeNames[t], uint64(v))
+	return fmt.Sprintf("(%s)%du", typeNames[t], uint64(v))
 }
 
 func finite(t graph.DType, v graph.Bits) string {

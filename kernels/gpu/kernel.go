@@ -44,39 +44,54 @@ func Print(l *plan.Launch, target Target, stagedBytes int) Kernel {
 	var params, definitions, names []string
 	for _, g := range l.Groups {
 		p := printGroup(g, target, stagedBytes)
-		definition := fmt.Sprintf("(%s) {\n%s}\n", strings.Join(append([]string{"i32 block"}, p.params...), ", "), p.body)
+		definition := fmt.Sprintf("(%s) {\n%s}\n", strings.Join(append([]string{"i32 block", "u8* shared"}, p.params...), ", "), p.body)
 		number := slices.Index(definitions, definition)
 		if number < 0 {
 			number, definitions = len(definitions), append(definitions, definition)
-			fmt.Fprintf(&source, "\n%s part%d%s", target.Function, number, definition)
+			fmt.Fprintf(&source, "\n%s %spart%d%s", target.Function, prefix, number, definition)
 		}
 		block := fmt.Sprintf("%s - %d", target.Block, k.Blocks)
 		if l.Backward {
 			block = fmt.Sprintf("%d - %s", k.Blocks+p.blocks-1, target.Block)
 		}
-		fmt.Fprintf(&calls, "  if (%s < %d) return part%d(%s", target.Block, k.Blocks+p.blocks, number, block)
+		fmt.Fprintf(&calls, "  if (%s < %d) { %spart%d(%s, shared", target.Block, k.Blocks+p.blocks, prefix, number, block)
 		for i, arg := range p.args {
-			at := slices.Index(k.Args, arg)
+			at, typeName := slices.Index(k.Args, arg), strings.Fields(p.params[i])[0]
 			if at < 0 {
 				at, k.Args = len(k.Args), append(k.Args, arg)
-				params = append(params, fmt.Sprintf("%s a%d", strings.Fields(p.params[i])[0], at))
+				params = append(params, fmt.Sprintf("%s a%d", typeName, at))
 			}
-			fmt.Fprintf(&calls, ", (%s)a%d", strings.Fields(p.params[i])[0], at)
+			calls.WriteString(", " + target.argument(typeName, at))
 		}
-		calls.WriteString(");\n")
+		calls.WriteString("); return; }\n")
 		k.Blocks, k.SharedBytes, names = k.Blocks+p.blocks, max(k.SharedBytes, p.sharedBytes), append(names, p.name)
 	}
 	const spareBlocks = 8 // of brief groups, which come and go on the processors that are left
-	if g := l.Groups[0]; g.Kind == plan.Tiled && target.exclusive(plan.ProductOf(g.Anchor)) && k.Blocks <= target.Processors+spareBlocks {
+	if g := l.Groups[0]; g.Kind == plan.Tiled && target.AwaitEarlier != "" && target.exclusive(plan.ProductOf(g.Anchor)) && k.Blocks <= target.Processors+spareBlocks {
 		// Blocks are placed while the launch before is still running, so two could land on
 		// one idle processor and take twice as long. With over half its shared memory, they cannot.
 		k.SharedBytes = max(k.SharedBytes, target.SharedBytes/2+1024)
 	}
 	const namedParts = 4
-	k.Name = "weft_" + strings.Join(names[:min(len(names), namedParts)], "_")
-	k.Source = fmt.Sprintf("%s%s\n%s\n%s %s(%s) {\n%s}\n",
-		target.Prelude, target.Shared, &source, target.Kernel, k.Name, strings.Join(params, ", "), &calls)
+	k.Name = prefix + strings.Join(names[:min(len(names), namedParts)], "_")
+	if target.Table != "" {
+		params = []string{target.Table + " const u64* args"}
+	}
+	shared := strings.Replace(target.Shared, "BYTES", fmt.Sprint(max(k.SharedBytes, 1)), 1)
+	k.Source = fmt.Sprintf("%s%s\n%s %s(%s) {\n  %s\n%s}\n",
+		target.Prelude, &source, target.Kernel, k.Name, strings.Join(params, ", "), shared, &calls)
 	return k
+}
+
+// argument prints one of a kernel's Args as the type that a part takes.
+func (d *Dialect) argument(typeName string, number int) string {
+	switch {
+	case d.Table == "":
+		return fmt.Sprintf("(%s)a%d", typeName, number)
+	case strings.HasSuffix(typeName, "*"):
+		return fmt.Sprintf("(%s %s)args[%d]", d.Table, typeName, number)
+	}
+	return fmt.Sprintf("args[%d]", number)
 }
 
 func printGroup(g *plan.Group, target Target, stagedBytes int) part {

@@ -54,7 +54,7 @@ func (m *matmul) multiplyQuads(first *index.Expr) {
 	for k := range quad {
 		for i, row := range m.sums {
 			for j, sum := range row {
-				m.line("%s = fmaf(%s, %s, %[1]s);", sum, operands[0][k][i], operands[1][k][j])
+				m.line("%s = fma(%s, %s, %[1]s);", sum, operands[0][k][i], operands[1][k][j])
 			}
 		}
 	}

@@ -14,6 +14,7 @@ template <class To, class From> INLINE To bitcast(From x) {
   union { From from; To to; } both = {x};
   return both.to;
 }
+#define BITCAST(T, x) bitcast<T>(x)
 
 // From sm_90 on, a kernel starts while the one before it is still running.
 INLINE void await_earlier() {
@@ -56,56 +57,22 @@ INLINE u32 agreeing(u32 x) {
 
 INLINE float from_float16(u16 x) { float y; asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"(x)); return y; }
 INLINE u16 to_float16(float x) { u16 y; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(y) : "f"(x)); return y; }
-INLINE float from_bfloat16(u16 x) { return __uint_as_float((u32)x << 16); }
+#if __CUDA_ARCH__ >= 800
+#define HAS_BFLOAT16
 INLINE u16 to_bfloat16(float x) {
   u32 y;
-#if __CUDA_ARCH__ >= 800
   asm("cvt.rn.bf16x2.f32 %0, %1, %1;" : "=r"(y) : "f"(x)); // the paired form has the higher throughput
-#else
-  y = __float_as_uint(x);
-  y = x != x ? 0x7fff : (y + 0x7fff + (y >> 16 & 1)) >> 16;
-#endif
   return y;
 }
 
-template <class T> INLINE T float_max(T a, T b) { return a != a || a > b || (a == b && copysign((T)1, a) > 0) ? a : b; }
-template <class T> INLINE T float_min(T a, T b) { return a != a || a < b || (a == b && copysign((T)1, a) < 0) ? a : b; }
-#if __CUDA_ARCH__ >= 800
+#define HAS_FLOAT_EXTREMES
 INLINE float float_max(float a, float b) { float y; asm("max.NaN.f32 %0, %1, %2;" : "=f"(y) : "f"(a), "f"(b)); return y; }
 INLINE float float_min(float a, float b) { float y; asm("min.NaN.f32 %0, %1, %2;" : "=f"(y) : "f"(a), "f"(b)); return y; }
 #endif
-template <class T> INLINE T float_mod(T a, T b) {
-  T r = fmod(a, b);
-  return r == 0 ? copysign((T)0, b) : (r < 0) != (b < 0) ? r + b : r;
-}
 
 // Signed integers are compared as unsigned ones with the top bit flipped, where the compiler cannot see it.
 // On sm_90 and sm_100, CUDA 13.0 drops a negation when it merges signed minima or maxima into one instruction.
+#define HAS_IN_ORDER
 template <class T> INLINE u32 in_order(T x) { u32 y; asm("xor.b32 %0, %1, 0x80000000;" : "=r"(y) : "r"((i32)x)); return y; }
 INLINE u64 in_order(i64 x) { u64 y; asm("xor.b64 %0, %1, 0x8000000000000000;" : "=l"(y) : "l"(x)); return y; }
 
-template <class T> INLINE T int_abs(T a) { return a < 0 ? (T)(0 - (u64)a) : a; }
-template <class T> INLINE T floor_div(T a, T b) {
-  if (b == 0) return 0;
-  if (b < 0 && b == (T)-1) return 0 - (u64)a;
-  return a / b - (a % b != 0 && (a < 0) != (b < 0));
-}
-template <class T> INLINE T floor_mod(T a, T b) { return b == 0 ? 0 : (u64)a - (u64)floor_div(a, b) * (u64)b; }
-template <class T> INLINE T int_pow(T base, T exponent) {
-  if (exponent < 0) return base == 1 ? 1 : base != (T)-1 ? 0 : exponent & 1 ? base : 1;
-  u64 result = 1, square = base;
-  for (; exponent != 0; exponent >>= 1, square *= square) result *= exponent & 1 ? square : 1;
-  return result;
-}
-template <class T> INLINE T shift_left(T a, T n) { return (u64)n < 8 * sizeof(T) ? (T)((u64)a << n) : (T)0; }
-template <class T> INLINE T shift_right(T a, T n) { return (u64)n < 8 * sizeof(T) ? (T)(a >> n) : (T)(a < 0 ? -1 : 0); }
-
-INLINE u64 philox(u64 key, u64 stream, u64 counter) {
-  u32 k0 = key, k1 = key >> 32, c0 = counter, c1 = counter >> 32, c2 = stream, c3 = stream >> 32;
-#pragma unroll
-  for (int i = 0; i < 10; i++, k0 += 0x9E3779B9u, k1 += 0xBB67AE85u) {
-    u64 p0 = 0xD2511F53ull * c0, p1 = 0xCD9E8D57ull * c2;
-    c0 = (u32)(p1 >> 32) ^ c1 ^ k0, c1 = p1, c2 = (u32)(p0 >> 32) ^ c3 ^ k1, c3 = p0;
-  }
-  return (u64)c1 << 32 | c0;
-}

@@ -162,8 +162,10 @@ func (r *rowProgram) overColumns(body func([]*point)) {
 		body(r.held)
 	case r.Count != nil:
 		name, typeName := r.fresh(), indexType(r.Cols+Threads)
-		r.line("#pragma unroll %d", r.unroll)
 		header := fmt.Sprintf("for (%s %s = %s; %[2]s < (%[1]s)%[4]s; %[2]s += %[5]d)", typeName, name, r.index(r.lane), r.rows[0].name(r.Count), r.lanes)
+		if r.lanes == 1 {
+			r.line("#pragma unroll %d", r.unroll)
+		}
 		r.block(header, func() { body(r.elements([]coordinate{{at: r.variable(name, r.Cols)}})) })
 	default:
 		perRound := r.colWidth * r.lanes * r.unroll

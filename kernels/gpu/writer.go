@@ -190,11 +190,18 @@ func (w *writer) element(vector string, width, i int) string {
 	return fmt.Sprintf(w.Element, vector, i)
 }
 
+func (w *writer) zeros(d graph.DType, width int) string {
+	if width == 1 {
+		return w.literal(d, 0)
+	}
+	return fmt.Sprintf(w.MakeVector, w.vectorType(d, width), w.literal(d, 0))
+}
+
 // write stores values, which are consecutive and aligned, if condition holds.
 func (w *writer) write(d graph.DType, pointer string, offset *index.Expr, values []string, condition string) {
 	target, value := w.vectorAt(d, len(values), pointer, offset), values[0]
 	if len(values) > 1 {
-		value = fmt.Sprintf("%s{{%s}}", w.vectorType(d, len(values)), strings.Join(values, ", "))
+		value = fmt.Sprintf(w.MakeVector, w.vectorType(d, len(values)), strings.Join(values, ", "))
 	}
 	if condition != "" {
 		target = fmt.Sprintf("if (%s) %s", condition, target)
