@@ -30,8 +30,7 @@ func (n *Node) Like(v float64) *Node { return Fill(n.DType, n.Shape, FromFloat(n
 
 // Positions returns an int64 array whose elements are their own position along axis.
 func Positions(shape Shape, axis int) *Node {
-	line := Shape(slices.Repeat([]int{1}, len(shape))).With(axis, shape[axis])
-	return Make(Spec{Op: Iota, Shape: Shape{shape[axis]}}).Reshape(line).Broadcast(shape)
+	return Make(Spec{Op: Iota, Shape: Shape{shape[axis]}}).Reshape(Line(len(shape), axis, shape[axis])).Broadcast(shape)
 }
 
 // Cast converts n to another type.

@@ -38,7 +38,7 @@ func (p *Program) Guard() *Program {
 	for output, n := range guarded {
 		if input, ok := p.Overwrites[output]; ok {
 			old, start := inputs[input], NextID()
-			guarded[output] = Map(Where, passed.BroadcastScalar(old.Shape), n, old)
+			guarded[output] = onlyIf(passed, n, old)
 			if n.Op == Hook {
 				n = n.In[0] // the new value, whose line says more than the step's
 			}
@@ -46,6 +46,21 @@ func (p *Program) Guard() *Program {
 		}
 	}
 	return p.withOutputs(append(guarded, status))
+}
+
+// onlyIf leaves an Update of old an Update, which can be done in place.
+func onlyIf(passed, n, old *Node) *Node {
+	if update := unmarked(n); update.Op == Update && unmarked(update.In[0]) == old {
+		return Make(update.Spec(), old, update.In[1], update.In[2], passed)
+	}
+	return Map(Where, passed.BroadcastScalar(old.Shape), n, old)
+}
+
+func unmarked(n *Node) *Node {
+	for n.Op == Hook || n.Op == Detach {
+		n = n.In[0]
+	}
+	return n
 }
 
 func checkStatus(check *Node, number int) *Node {

@@ -74,6 +74,8 @@ const (
 	Sort    // uint32 keys: uint64s, each a key above its position, ascending along the last axis; [0, bits that a key may have], but see plan's radix passes
 	Tally   // keys as for Sort: how many in each tile have each value of the bits; made only by the planner; [first bit, end bit, tile]
 	MatMul  // operands with equal batch axes, and in a plan perhaps a bias; [1 if TF32 is allowed, and in a plan 1 for a ReLU]
+	Update  // x, part, int64 start, which is clamped, and from Guard a condition: x with part in it from start on; [axis]
+	Patch   // part, start: an Update in the memory of the output that it is, unless start is negative; made only by the planner; [axis, output]
 	Custom  // the user's *Kernel in Aux
 	numOps
 )

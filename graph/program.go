@@ -33,10 +33,10 @@ func (p *Program) replaceAll(replace func(old, n *Node) *Node) []*Node {
 		}
 		return found
 	}
-	for i, old := range p.Nodes {
+	for _, old := range p.Nodes {
 		n := old.Spec().copied(old, lookUp(old.In))
-		replaced[i] = replace(old, n)
-		old.Origin().attribute(replaced[i], n.ID)
+		replaced[old.Index] = replace(old, n)
+		old.Origin().attribute(replaced[old.Index], n.ID)
 	}
 	return lookUp(p.Outputs)
 }
@@ -50,6 +50,28 @@ func (p *Program) MapOutputs(replace func(i int, n *Node) *Node) *Program {
 		n.Origin().attribute(outputs[i], start)
 	}
 	return p.withOutputs(outputs)
+}
+
+// Hoist returns a copy of p that starts with the count nodes that some need, themselves included.
+func (p *Program) Hoist(some []*Node) (hoisted *Program, count int) {
+	needed := make([]bool, len(p.Nodes))
+	for _, n := range some {
+		needed[n.Index] = true
+	}
+	var first, rest []*Node
+	for i, n := range slices.Backward(p.Nodes) {
+		if !needed[i] {
+			rest = append(rest, n)
+			continue
+		}
+		first = append(first, n)
+		for _, operand := range n.In {
+			needed[operand.Index] = true
+		}
+	}
+	reordered := Program{Nodes: slices.Concat(rest, first), Outputs: p.Outputs}
+	slices.Reverse(reordered.Nodes)
+	return p.withOutputs(reordered.replaceAll(func(_, n *Node) *Node { return n })), len(first)
 }
 
 // withOutputs numbers the nodes that outputs need, which no other program may hold.

@@ -56,6 +56,8 @@ func (s *simplifier) simplify(n *Node) *Node {
 		simpler = n.In[0]
 	case (class == Reduction || n.Op == Scatter) && n.In[0].Size() == 0:
 		simpler = s.fill(n, n.Combiner().Identity(n.DType))
+	case n.Op == Update && n.In[1].Size() == 0:
+		simpler = n.In[0]
 	case n.Op == MatMul && n.In[0].Size() == 0:
 		simpler = s.fill(n, 0)
 	}

@@ -8,11 +8,15 @@ import (
 	"github.com/weft/weft/internal/index"
 )
 
-// Lower returns the nest of a Loop or Tiled group.
+// Lower returns the nest of a Loop or Tiled group, or of a Patch.
 func Lower(g *plan.Group) *Nest {
 	l := lowering{
 		builder: newBuilder(g.Space),
 		members: map[*graph.Node]*Value{}, stored: map[*graph.Node]plan.Place{}, done: map[element]*Value{},
+	}
+	if g.IsPatch() {
+		l.patch(g)
+		return l.Nest
 	}
 	for _, array := range g.Reads {
 		l.stored[array.Node] = array.Place

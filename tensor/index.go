@@ -99,20 +99,18 @@ func (t *Tensor) SliceAt(axis int, offset *Tensor, length int) *Tensor {
 
 // UpdateAt returns t with part in place of the elements that SliceAt would return.
 // part is converted to t's type, and broadcast along the other axes.
+// If the result replaces the Var that t came from, only the new part is written.
 func (t *Tensor) UpdateAt(axis int, offset, part *Tensor) *Tensor {
 	return t.along("UpdateAt", axis, func(x *graph.Node, axis int) (*graph.Node, error) {
 		middle, err := part.asPartOf(x, axis)
 		if err != nil {
 			return nil, err
 		}
-		length, shape := middle.Shape[axis], line(len(x.Shape), axis, x.Shape[axis])
-		start, err := offset.asOffset("UpdateAt", x.Shape[axis]-length, shape)
-		if err != nil || length == 0 {
+		start, err := offset.asOffset("UpdateAt", x.Shape[axis]-middle.Shape[axis], nil)
+		if err != nil || middle.Shape[axis] == 0 {
 			return x, err
 		}
-		from := sub(graph.Positions(shape, axis), start)
-		inside := and(above(from, -1), below(from, float64(length)))
-		return where(inside.Broadcast(x.Shape), middle.Gather(axis, from), x), nil
+		return graph.New(graph.Spec{Op: graph.Update, Attr: []int{axis}}, x, middle, start)
 	}, offset, part)
 }
 

@@ -62,6 +62,9 @@ func (b *backend) compile(g *plan.Group, overwrites map[int]int) kernel {
 	case plan.Library:
 		return b.product(g)
 	case plan.Single:
+		if g.IsPatch() {
+			return patcher(g)
+		}
 		return sorter(g)
 	}
 	return tile.Compile(kernels.Lower(g), b.set, overwrites)

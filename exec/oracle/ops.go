@@ -144,6 +144,8 @@ func opaque(n *graph.Node, out array, in []array) {
 			at[n.Attr[0]] = indexAt(n, in, at, n.Shape)
 			return offset(n.Shape, at)
 		})
+	case graph.Update:
+		update(n, out, in)
 	case graph.Scan:
 		scan(n, out, in[0])
 	case graph.Sort:
@@ -162,6 +164,18 @@ func opaque(n *graph.Node, out array, in []array) {
 		}
 	default:
 		panic("weft: internal error: the oracle does not know " + n.Op.String())
+	}
+}
+
+func update(n *graph.Node, out array, in []array) {
+	if copy(out, in[0]); len(in) > 3 && in[3][0] == 0 {
+		return
+	}
+	part, axis := n.In[1].Shape, n.Attr[0]
+	start := int(min(max(int64(in[2][0]), 0), int64(n.Shape[axis]-part[axis])))
+	for i, at := range positions(part) {
+		at[axis] += start
+		out[offset(n.Shape, at)] = in[1][i]
 	}
 }
 

@@ -13,7 +13,7 @@ func separateOutputs(p *graph.Program, limits Limits) *graph.Program {
 		if n.Op == graph.MatMul && limits.Matmul(ProductOf(n)) == Library {
 			copied = max(copied, limits.LibraryOutputBytes)
 		}
-		if claimed[n] || n.Op.Class() == graph.Leaf || !overwrites && n.Bytes() <= copied {
+		if claimed[n] || n.Op == graph.Patch && n.Attr[1] != i || n.Op.Class() == graph.Leaf || !overwrites && n.Bytes() <= copied {
 			return copyOf(n)
 		}
 		claimed[n] = true

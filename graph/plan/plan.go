@@ -30,7 +30,7 @@ const (
 	Tiled
 	// Library is a matmul that the device's library does, on Operands.
 	Library
-	// Single is a Sort, Tally or Custom node, whose operands are stored.
+	// Single is a Sort, Tally, Patch or Custom node, whose operands are stored.
 	Single
 )
 
@@ -39,7 +39,7 @@ const (
 type Group struct {
 	Kind  Kind
 	Space Space
-	// Anchor is the member that is a matmul, Scan, Segment, Sort, Tally or Custom, if any.
+	// Anchor is the member that is a matmul, Scan, Segment, Sort, Tally, Patch or Custom, if any.
 	Anchor *graph.Node
 	// Members are computed once for each row, or once for each element if they
 	// have more elements than Space has rows. Operands come first.
@@ -100,6 +100,9 @@ func (p Product) Work() float64 { return float64(p.Batch) * float64(p.M) * float
 // HasReLU reports whether a Library group's matmul ends with a ReLU, after any bias.
 func (g *Group) HasReLU() bool { return len(g.Anchor.Attr) > 1 && g.Anchor.Attr[1] == 1 }
 
+// IsPatch reports whether g is a Patch, whose rows are the elements of the new part.
+func (g *Group) IsPatch() bool { return g.Kind == Single && g.Anchor.Op == graph.Patch }
+
 // Limits are what the planner needs to know of a device.
 type Limits struct {
 	// Rough costs, for choosing between storing and recomputing.
@@ -134,7 +137,7 @@ type Limits struct {
 
 // Build plans a program that has no Check nodes.
 func Build(p *graph.Program, limits Limits) *Plan {
-	p = p.Simplify()
+	p = patchUpdates(p.Simplify(), limits)
 	p = decompose(p, limits).Simplify()
 	p = foldEpilogues(p, limits)
 	if limits.MulAdd {

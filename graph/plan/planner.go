@@ -65,6 +65,13 @@ func newPlanner(p *graph.Program, limits Limits) *planner {
 
 func (r *root) isInput() bool { return r.node.Op == graph.Input }
 
+func (r *root) bytesWritten() int {
+	if r.node.Op == graph.Patch {
+		return r.node.In[0].Bytes()
+	}
+	return r.node.Bytes()
+}
+
 // current follows merges.
 func (r *root) current() *group {
 	for r.group != nil && r.group.mergedInto != nil {

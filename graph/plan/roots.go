@@ -117,8 +117,10 @@ func (c *chooser) begin(r *root) {
 		c.beginSegment(r, own())
 	case n.Op == graph.MatMul:
 		c.beginMatmul(r)
-	case n.Op == graph.Sort || n.Op == graph.Tally || n.Op == graph.Custom:
-		r.kind = Single
+	case n.Op == graph.Sort || n.Op == graph.Tally || n.Op == graph.Patch || n.Op == graph.Custom:
+		if r.kind = Single; n.Op == graph.Patch {
+			r.space, whole.count = mapSpace(n.In[0].Size()), float64(n.In[0].Size())
+		}
 		for _, operand := range n.In {
 			if operand.Size() > 0 {
 				c.need(unreshaped(operand), whole, nil)

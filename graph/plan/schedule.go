@@ -113,7 +113,7 @@ func (s *planner) isExclusive(g *group) bool {
 func (s *planner) connect(g *group) {
 	bytes, ops := 0.0, 0.0
 	for _, r := range g.roots {
-		bytes, ops, g.order = bytes+float64(r.node.Bytes()), ops+r.ops, int(r.node.Index)
+		bytes, ops, g.order = bytes+float64(r.bytesWritten()), ops+r.ops, int(r.node.Index)
 		for _, in := range r.reads {
 			from := in.from
 			if from.current() == g || len(from.readers) > 0 && from.readers[len(from.readers)-1] == g {

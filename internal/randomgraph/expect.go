@@ -51,7 +51,7 @@ func evaluate(n *graph.Node, out []span, in [][]span, args Arguments) {
 		for i := range out {
 			out[i] = anything
 		}
-	case class == graph.View:
+	case class == graph.View || n.Op == graph.Update:
 		view(n, out, in)
 	case class == graph.Reduction:
 		combine(n, out, in[0], consult(numbered(n.Shape, 0).Broadcast(n.In[0].Shape)))
@@ -87,6 +87,8 @@ func dependsOnUnknown(n *graph.Node, in [][]span) bool {
 	switch n.Op {
 	case graph.Gather, graph.Scatter:
 		in = in[1:]
+	case graph.Update:
+		in = in[2:]
 	case graph.Sort, graph.MatMul:
 	default:
 		return false
@@ -98,7 +100,7 @@ func dependsOnUnknown(n *graph.Node, in [][]span) bool {
 func view(n *graph.Node, out []span, in [][]span) {
 	sources, operands := []span{{}}, make([]*graph.Node, len(in)) // number 0 is padding
 	for i, x := range in {
-		if n.Op == graph.Gather && i == 1 {
+		if n.Op == graph.Gather && i == 1 || n.Op == graph.Update && i > 1 {
 			operands[i] = integers(n.In[i], x)
 		} else {
 			operands[i], sources = numbered(n.In[i].Shape, len(sources)), append(sources, x...)

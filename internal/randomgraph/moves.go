@@ -16,7 +16,7 @@ var moves = []struct {
 	{10, (*generator).unary}, {16, (*generator).binary}, {4, (*generator).bitwise}, {3, (*generator).comparison},
 	{4, (*generator).where}, {4, (*generator).cast}, {1, (*generator).bitcast}, {1, (*generator).random}, {2, (*generator).marker},
 	{5, (*generator).reshape}, {5, (*generator).permute}, {3, (*generator).broadcast}, {5, (*generator).slice},
-	{3, (*generator).pad}, {3, (*generator).concat}, {4, (*generator).gather}, {3, (*generator).window},
+	{3, (*generator).pad}, {3, (*generator).concat}, {4, (*generator).gather}, {2, (*generator).update}, {3, (*generator).window},
 	{10, (*generator).reduce}, {3, (*generator).scatter}, {3, (*generator).scan}, {1, (*generator).sort},
 	{8, (*generator).matMul}, {6, (*generator).rowProgram}, {2, (*generator).stencil}, {6, (*generator).gradient},
 	{6, (*generator).overwrite}, {1, (*generator).repeat}, {2, (*generator).unrelated},
@@ -226,6 +226,20 @@ func (g *generator) gather(x *graph.Node) *graph.Node {
 	}
 	count := oneOf(g, length, g.length(length*g.room(x)))
 	return x.Gather(axis, g.indices(g.squashed(x.Shape).With(axis, count), length))
+}
+
+func (g *generator) update(x *graph.Node) *graph.Node {
+	x, axis := g.withAxis(x)
+	length := x.Shape[axis]
+	if length == 0 {
+		return nil
+	}
+	count := oneOf(g, 1, 1+g.IntN(length))
+	part := g.operand(x.DType, x.Shape.With(axis, count))
+	if g.chance(0.3) {
+		part = x.Slice(axis, 0, count, 1)
+	}
+	return graph.Make(graph.Spec{Op: graph.Update, Attr: []int{axis}}, x, part, g.indices(nil, length-count+1))
 }
 
 func (g *generator) window(x *graph.Node) *graph.Node {

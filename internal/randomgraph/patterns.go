@@ -165,6 +165,11 @@ func (g *generator) write(input, value *graph.Node) {
 // overwrite replaces an input, often by something that reads it at other positions.
 func (g *generator) overwrite(y *graph.Node) *graph.Node {
 	x := oneOf(g, g.inputs[0], oneOf(g, g.inputs...))
+	if g.chance(0.2) && x.Size() > 0 {
+		updated := g.update(x).Reshape(x.Shape)
+		g.write(x, updated)
+		return oneOf(g, updated, nil)
+	}
 	value, axis := g.withAxis(x)
 	length := value.Shape[axis]
 	switch g.IntN(10) {
