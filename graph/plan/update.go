@@ -24,7 +24,7 @@ func patchUpdates(p *graph.Program, limits Limits) *graph.Program {
 	p, decides := p.Hoist(conditions)
 	uses, twins := p.Uses(), map[*graph.Node]*graph.Node{}
 	for _, n := range p.Outputs {
-		if isInPlace(n) && uses[n.In[0].Index] == 2 && uses[unreshaped(n.In[0]).Index] <= 2 && onlyReshaped(n.In[0], uses) {
+		if isInPlace(n) && uses[n.In[0].Index] == 2 && onlyReshaped(n.In[0], uses) {
 			twins[n.In[0]] = n
 		}
 	}

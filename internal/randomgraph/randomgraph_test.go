@@ -40,7 +40,7 @@ func TestCasesCoverThePrimitivesAndAreMostlyPinnedDown(t *testing.T) {
 		}
 	}
 	for op := graph.Input; op < graph.Custom; op++ {
-		assert.Equal(t, op != graph.MulAdd && op != graph.Segment && op != graph.Tally, ops[op], "%v", op)
+		assert.Equal(t, op != graph.MulAdd && op != graph.Segment && op != graph.Tally && op != graph.Patch, ops[op], "%v", op)
 	}
 	assert.Len(t, dtypes, int(graph.Float64)+1)
 	for rank := range maxRank + 1 {

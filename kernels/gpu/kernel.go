@@ -95,7 +95,7 @@ func (d *Dialect) argument(typeName string, number int) string {
 }
 
 func printGroup(g *plan.Group, target Target, stagedBytes int) part {
-	if g.Kind == plan.Single {
+	if g.Kind == plan.Single && !g.IsPatch() {
 		return printSort(g, target)
 	}
 	e := newEmitter(kernels.Lower(g), target, stagedBytes)
