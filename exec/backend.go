@@ -83,4 +83,8 @@ type Bindings struct {
 	Inputs, Outputs []Memory
 	Arena           Memory
 	Scalars         []graph.Bits
+
+	// For Derived, by input.
+	sources     []*Buffer
+	overwritten []bool
 }

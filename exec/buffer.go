@@ -17,6 +17,7 @@ type Buffer struct {
 	size int
 	// resident is block if that is a device's own memory, so that a launch can bind it with no lock.
 	resident atomic.Pointer[block]
+	derived  atomic.Pointer[Derived]
 
 	mu      sync.Mutex
 	host    []byte // in Go's heap; meaningful when block is nil
@@ -61,6 +62,7 @@ func (b *Buffer) adopt(next *block) {
 }
 
 func (b *Buffer) drop() {
+	b.forgetDerived()
 	if b.block != nil {
 		b.resident.Store(nil)
 		b.cleanup.Stop()
@@ -135,6 +137,9 @@ func (b *Buffer) Ready() bool {
 
 // bind makes b's contents available to d. The caller releases the block, if there is one.
 func (b *Buffer) bind(d *Device, writable bool) (Memory, *block, error) {
+	if writable {
+		b.forgetDerived()
+	}
 	if held := b.resident.Load(); held != nil && held.device == d && held.holdIfLent() {
 		if b.resident.Load() == held { // and so was not freed and lent to another meanwhile
 			return held.Memory, held, nil

@@ -118,7 +118,7 @@ func (p *Plan) Run(inputs []*Buffer, scalars []graph.Bits, results []*Buffer) ([
 	if err != nil {
 		return nil, err
 	}
-	l.Scalars = scalars
+	l.Scalars, l.sources, l.overwritten = scalars, inputs, p.overwritten
 	if d.queue == nil {
 		err = p.executable.Launch(&l.Bindings)
 	} else {

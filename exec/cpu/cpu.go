@@ -60,7 +60,7 @@ type kernel func(*exec.Bindings)
 func (b *backend) compile(g *plan.Group, overwrites map[int]int) kernel {
 	switch g.Kind {
 	case plan.Library:
-		return b.product(g)
+		return b.product(g, overwrites)
 	case plan.Single:
 		if g.IsPatch() {
 			return patcher(g)

@@ -4,13 +4,15 @@ import "github.com/weft/weft/graph/plan"
 
 // limits do not depend on the number of threads, so neither do plans or their results.
 var limits = plan.Limits{
-	LaunchNs:   300,
-	BytesPerNs: 60,
-	OpsPerNs:   60,
-	CodeNs:     10,
-	Matmul:     chooseMatmul,
-	Chunk:      chooseChunk,
-	MulAdd:     true,
+	LaunchNs:     300,
+	BytesPerNs:   60,
+	OpsPerNs:     60,
+	CodeNs:       10,
+	Matmul:       chooseMatmul,
+	Chunk:        chooseChunk,
+	MulAdd:       true,
+	LibraryViews: true,
+	LibraryMaps:  true,
 }
 
 func chooseMatmul(p plan.Product) plan.Kind {

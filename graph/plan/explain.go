@@ -36,9 +36,9 @@ func (s *planner) whyApart(g *group, from *root) string {
 	switch first := g.roots[0].node; {
 	case first != s.Nodes[first.Index]:
 		return "the Var's old value is still needed, so the new one is copied over it afterwards"
-	case g.Kind == Library:
+	case g.Kind == Library && anyRead(func(r *root, _ read) bool { return r.kind == Library }):
 		return "a library matmul reads its operands from memory"
-	case p.Kind == Library:
+	case p.Kind == Library && !s.limits.LibraryMaps:
 		return "a library matmul takes at most a bias and a ReLU after it"
 	case g.Kind == Single || p.Kind == Single:
 		return "a sort or a custom kernel runs alone"
@@ -54,7 +54,7 @@ func (s *planner) whyApart(g *group, from *root) string {
 		return "a reduction cannot share a kernel with a matmul, scan or scatter"
 	case !fits:
 		return fmt.Sprintf("they reduce different rows: %d of length %d, then %d of length %d", p.Space.Rows, p.Space.Cols, g.Space.Rows, g.Space.Cols)
-	case !joint.holds(g) || !joint.holds(p):
+	case !s.holds(&joint, g) || !s.holds(&joint, p):
 		return fmt.Sprintf("they loop over different sizes: %dx%d, then %dx%d", p.Space.Rows, p.Space.Cols, g.Space.Rows, g.Space.Cols)
 	case anyRead(func(r *root, in read) bool { return !s.isOwn(joint.Space, r, in, from.node.Size()) }):
 		return "it is read at other positions than it is computed at, as by a transpose, broadcast or gather"

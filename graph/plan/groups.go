@@ -77,7 +77,7 @@ func (s *planner) merge(r *root, others ...*group) bool {
 		}
 	}
 	all := append([]*group{own}, others...)
-	if slices.ContainsFunc(all, func(g *group) bool { return !joint.holds(g) }) {
+	if slices.ContainsFunc(all, func(g *group) bool { return !s.holds(&joint, g) }) {
 		return false
 	}
 	for _, member := range own.roots {
@@ -116,9 +116,9 @@ func (g *group) absorb(other *group) bool {
 }
 
 // holds reports whether a kernel of g's form has a place for part's members.
-func (g *group) holds(part *group) bool {
+func (s *planner) holds(g, part *group) bool {
 	switch size := part.Space.Rows; {
-	case g.Kind == Library || g.Kind == Single:
+	case g.Kind == Library && !s.limits.LibraryMaps || g.Kind == Single:
 		return false
 	case !part.isMap():
 		return true

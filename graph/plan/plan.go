@@ -1,6 +1,9 @@
 package plan
 
-import "github.com/weft/weft/graph"
+import (
+	"github.com/weft/weft/graph"
+	"github.com/weft/weft/internal/index"
+)
 
 // Plan is a program as a DAG of launches.
 type Plan struct {
@@ -79,6 +82,9 @@ const (
 type Matrix struct {
 	Stored
 	Offset, BatchStride, RowStride, ColStride int
+	// With Limits.LibraryViews, these take the place of the strides unless they are nil, as the last two
+	// are together. Each has at most one variable. Rows or columns may then overlap.
+	BatchOffset, RowOffset, ColOffset *index.Expr
 }
 
 // Product is the size of a matmul: Batch times [M, K] by [K, N].
@@ -119,6 +125,10 @@ type Limits struct {
 	Exclusive func(Product) bool
 	// LibraryEpilogue is whether a Library matmul can add a bias and apply a ReLU.
 	LibraryEpilogue bool
+	// LibraryMaps is whether a Library group takes any maps after its matmul, as a Tiled one does.
+	LibraryMaps bool
+	// LibraryViews is whether a Library matmul can read windows and merged axes in place; see Matrix.
+	LibraryViews bool
 	// Chunk says how many elements of each line of a reduction or scan to combine in a first
 	// pass, or length for a single pass. contiguous is whether lines run along the last axis.
 	Chunk func(lines, length int, contiguous bool) int

@@ -65,7 +65,9 @@ func markInPlace(p *graph.Program, output int, n *graph.Node) *graph.Node {
 func isInPlace(n *graph.Node) bool { return isUpdate(n) && len(n.Attr) > 1 }
 
 // onlyReshaped reports whether x is an input, or all that is made of one.
-func onlyReshaped(x *graph.Node, uses []int) bool { return x.Op == graph.Input || uses[x.In[0].Index] == 1 }
+func onlyReshaped(x *graph.Node, uses []int) bool {
+	return x.Op == graph.Input || uses[x.In[0].Index] == 1
+}
 
 // readsPatch reports whether the users of an Update should read the memory that its twin has patched. Nothing
 // else reads the old value then, so nothing can be waiting for them. If the twin's condition fails, so has the run.

@@ -1,157 +1,148 @@
 package matmul
 
 import (
+	"sync"
+
 	"golang.org/x/sys/cpu"
 
+	"github.com/weft/weft/exec/cpu/internal/tile"
 	"github.com/weft/weft/exec/cpu/internal/vector"
-)
-
-// matrix is a view of memory, with strides in bytes.
-type matrix struct {
-	data                 []byte
-	rowStride, colStride int
-}
-
-func (m matrix) from(offset, row, col int) matrix {
-	m.data = m.data[offset+row*m.rowStride+col*m.colStride:]
-	return m
-}
-
-func (m matrix) at(row, col int) matrix  { return m.from(0, row, col) }
-func (m matrix) transposed() matrix      { return matrix{m.data, m.colStride, m.rowStride} }
-func (m matrix) operand() vector.Operand { return vector.Over(m.data, m.rowStride) }
-
-// The uses of scratch memory.
-const (
-	forLeft = iota
-	forRight
-	forSums
-	forStaging
-	uses
 )
 
 // worker is one thread's state while it computes a block of the result.
 type worker struct {
-	*Matmul
-	height, width int
-	a, b, sums    matrix
-	operands      [3]vector.Operand // here so that calls allocate nothing
-	scratch       [uses][]byte
-	_             cpu.CacheLinePad
+	*run
+	tile.Block
+	starts    [2]int // of the operands' matrices, in bytes
+	sums      matrix
+	arguments [4]vector.Operand // here so that calls allocate nothing
+	flag      [4]byte
+	scratch
+	_ cpu.CacheLinePad
 }
 
+type scratch struct {
+	stages           [2][stages][]byte
+	totals, products []byte
+	lines            []int
+}
+
+var workers = sync.Pool{New: func() any { return new(worker) }}
+
 func (w *worker) call(f vector.Func, dst, a, b matrix, width, height int) {
-	o := &w.operands
+	o := &w.arguments
 	o[0], o[1], o[2] = dst.operand(), a.operand(), b.operand()
 	f(&o[0], &o[1], &o[2], &o[2], width, height)
 }
 
-// reserve returns a matrix of sums' elements, with padded rows.
-func (w *worker) reserve(use, rows, cols int) matrix {
-	stride := vector.Padded(cols) * w.wide
-	if stride%1024 == 0 {
-		stride += 64 // or the rows would crowd into a few sets of the cache
-	}
-	w.scratch[use] = vector.Grown(w.scratch[use], rows*stride)
-	return matrix{w.scratch[use], stride, w.wide}
+// moveTo takes up the block with that number.
+func (w *worker) moveTo(block int) {
+	batch, row, col := block/(w.down*w.across), block/w.across%w.down*w.blockRows, block%w.across*w.blockCols
+	w.Block = tile.Block{Batch: batch, Row: row, Col: col, Height: min(w.blockRows, w.M-row), Width: min(w.blockCols, w.N-col)}
+	w.starts = [2]int{w.views[left].start(batch), w.views[right].start(batch)}
 }
 
-// usable reports whether kernels can read m as it is.
-func (w *worker) usable(m matrix) bool { return w.size == w.wide && m.colStride == w.size }
-
-// pack copies part of m to scratch memory, widened and with adjacent columns.
-func (w *worker) pack(use int, m matrix, rows, cols int) matrix {
-	packed := w.reserve(use, rows, cols)
-	if m.colStride == w.size {
-		w.call(w.widen, packed, m, m, cols, rows)
-		return packed
-	}
-	if m = m.transposed(); w.size != w.wide {
-		m = w.pack(forStaging, m, cols, rows)
-	}
-	w.call(w.transpose, packed, m, m, cols, rows)
-	return packed
+// place returns where the block goes in the result.
+func (w *worker) place() matrix {
+	return matrix{w.result, w.N * w.size, w.size, false}.from(w.Block.Batch*w.M*w.N*w.size, w.Row, w.Col)
 }
 
-func (w *worker) runBlock(result matrix) {
-	direct := w.usable(result) && w.width%vector.Lanes == 0
-	if w.sums = result; !direct {
-		w.sums = w.reserve(forSums, w.height, w.width)
+func (w *worker) runBlock() {
+	if w.result != nil && w.size == w.wide && w.Width%vector.Lanes == 0 {
+		w.sums = w.place()
+		w.sum(0, w.K)
+		return
 	}
-	for k := 0; k < w.K; k += w.depth {
-		w.multiply(w, k, min(w.depth, w.K-k))
-	}
-	if !direct {
-		w.call(w.narrow, result, w.sums, w.sums, w.width, w.height)
+	w.sums = reserve(&w.totals, w.Height, w.Width, w.wide)
+	w.sum(0, w.K)
+	w.finish()
+}
+
+// sum sets the sums to the block's products over some of the depth.
+func (w *worker) sum(first, end int) {
+	for k := first; k < end; k += w.depth {
+		w.multiply(w, k, min(w.depth, end-k), k > first)
 	}
 }
 
-func (w *worker) leftPart(k, depth int) matrix {
-	a := w.a.at(0, k)
-	if !w.usable(a) {
-		return w.pack(forLeft, a, w.height, depth)
+func (w *worker) finish() {
+	if w.result != nil {
+		w.call(w.narrow, w.place(), w.sums, w.sums, w.Width, w.Height)
+		return
 	}
-	return a
+	w.Sums = w.sums.operand()
+	w.epilogue.Run(w.bindings, w.Block)
 }
 
 // multiplyPanels goes down the block once for each panel: as much of the right operand as stays in a near cache.
-func (w *worker) multiplyPanels(k, depth int) {
+func (w *worker) multiplyPanels(k, depth int, adds bool) {
 	const panelBytes = 24 << 10
-	a, kernels, o := w.leftPart(k, depth), w.kernels, &w.operands
+	leftPart, o := part{left, w.Row, k, w.Height, depth}, &w.arguments
+	a, leftHasTiny := w.ready(leftPart, false)
+	steps := w.inElements(leftPart).cols
 	var accumulate *vector.Operand
-	if k > 0 {
+	if adds {
 		accumulate = &o[0]
 	}
-	for col, tiles := 0, 0; col < w.width; col += tiles * kernels[0].Cols {
-		for kernels[0].Cols > vector.Padded(w.width-col) {
-			kernels = kernels[1:]
+	for col, tiles, shape := 0, 0, 0; col < w.Width; col += tiles * w.kernels[shape].Cols {
+		for w.kernels[shape].Cols > vector.Padded(w.Width-col) {
+			shape++
 		}
-		tileCols := kernels[0].Cols
-		tiles = max(1, min(w.width-col, panelBytes/(depth*w.wide))/tileCols)
-		b, cols := w.b.at(k, col), min(tiles*tileCols, w.width-col)
-		if crowded := b.rowStride > crowdedStride && w.height > 2*fewRows; crowded || cols < tileCols || !w.usable(b) {
-			b = w.pack(forRight, b, depth, cols)
+		kernels, tileCols := w.kernels[shape:], w.kernels[shape].Cols
+		if tiles = 1; w.whole[right] == nil {
+			tiles = max(1, min(w.Width-col, panelBytes/(steps*w.wide))/tileCols)
 		}
-		sums, left := w.sums.at(0, col).operand(), a.operand()
+		cols := min(tiles*tileCols, w.Width-col)
+		b, hasTiny := w.ready(part{right, k, w.Col + col, depth, cols}, cols < tileCols || w.isCrowded(w.Height))
+		if hasTiny || leftHasTiny {
+			kernels = w.pairs.Careful[shape:]
+		}
+		sums, rows := w.sums.at(0, col).operand(), a.operand()
 		o[2] = b.operand()
-		for row, fitting := 0, kernels; row < w.height; row += fitting[0].Rows {
-			for fitting[0].Rows > w.height-row {
-				fitting = fitting[1:]
+		for row := 0; row < w.Height; row += kernels[0].Rows {
+			for kernels[0].Rows > w.Height-row {
+				kernels = kernels[1:]
 			}
-			o[0], o[1] = sums.Below(row*sums.Stride), left.Below(row*left.Stride)
-			fitting[0].Func(&o[0], &o[1], &o[2], accumulate, depth, tiles)
+			o[0], o[1] = sums.Below(row*sums.Stride), rows.Below(row*rows.Stride)
+			kernels[0].Func(&o[0], &o[1], &o[2], accumulate, steps, tiles)
 		}
 	}
 }
 
+// isCrowded reports whether the right operand's rows are so far apart that it pays to pack them, for that many on the left.
+func (m *Matmul) isCrowded(rows int) bool {
+	return m.views[right].RowStride*m.size > crowdedStride && rows > 2*fewRows
+}
+
 // multiplyDots suits a few rows, and a right operand whose columns are contiguous.
-func (w *worker) multiplyDots(k, depth int) {
+func (w *worker) multiplyDots(k, depth int, adds bool) {
 	const groupBytes, prefetchBytes = 16 << 10, 2 << 10
-	a, dot, o := w.leftPart(k, depth), w.dot, &w.operands
-	asStored := w.halfDot != nil && depth%vector.Lanes == 0
-	if asStored {
-		dot = w.halfDot
+	a, dot, o := w.prepared(part{left, w.Row, k, w.Height, depth}, false), w.dot, &w.arguments
+	asStored := w.size == w.wide
+	if w.halfDot != nil && depth%vector.Lanes == 0 {
+		dot, asStored = w.halfDot, true
 	}
 	group := max(groupBytes/(depth*w.wide), 2) // columns that stay in cache from one row to the next
-	if w.height == 1 && (asStored || w.size == w.wide) {
+	if w.Height == 1 && asStored {
 		group *= 16
 	}
-	parts := w.sums
-	if k > 0 {
-		parts = w.reserve(forStaging, w.height, w.width)
+	products := w.sums
+	if adds {
+		products = reserve(&w.products, w.Height, w.Width, w.wide)
 	}
-	for col := 0; col < w.width; col += group {
-		columns, count := w.b.at(k, col).transposed(), min(group, w.width-col)
-		if !asStored && !w.usable(columns) {
-			columns = w.pack(forRight, columns, count, depth)
+	for col := 0; col < w.Width; col += group {
+		count := min(group, w.Width-col)
+		columns := w.stored(part{right, k, w.Col + col, depth, count}).transposed()
+		if !asStored {
+			columns = w.copied(w.widen, &w.stages[right][converted], columns, count, depth)
 		}
-		for row := range w.height {
-			o[0], o[1], o[2] = parts.at(row, col).operand(), columns.operand(), vector.Over(a.at(row, 0).data, 0)
+		for row := range w.Height {
+			o[0], o[1], o[2] = products.at(row, col).operand(), columns.operand(), vector.Over(a.at(row, 0).data, 0)
 			o[1].Ahead = prefetchBytes
 			dot(&o[0], &o[1], &o[2], nil, depth, count)
 		}
 	}
-	if k > 0 {
-		w.call(w.add, w.sums, w.sums, parts, w.width, w.height)
+	if adds {
+		w.call(w.add, w.sums, w.sums, products, w.Width, w.Height)
 	}
 }

@@ -2,12 +2,14 @@ package matmul
 
 import (
 	"runtime"
-	"sync"
 
+	"github.com/weft/weft/exec"
 	"github.com/weft/weft/exec/cpu/internal/parallel"
+	"github.com/weft/weft/exec/cpu/internal/tile"
 	"github.com/weft/weft/exec/cpu/internal/vector"
 	"github.com/weft/weft/graph"
 	"github.com/weft/weft/graph/plan"
+	"github.com/weft/weft/kernels"
 )
 
 const (
@@ -24,56 +26,68 @@ const (
 	crowdedStride = 512
 	// dotDepth bounds the length of a plain sum.
 	dotDepth = 8192
+	// bytesPerNs is roughly how fast one thread reads.
+	bytesPerNs = 60
 )
 
 // Matmul is a product of known shapes and strides. It may be run concurrently.
 type Matmul struct {
 	plan.Product
-	left, right plan.Matrix
-	swapped     bool // whether this is the transpose of what was asked for
-	// multiply sums the block over some of the depth.
-	multiply          func(w *worker, k, depth int)
+	views   [2]view
+	swapped bool // whether this is the transpose of what was asked for
+	// multiply sets the block's sums to its products over some of the depth, or adds those.
+	multiply          func(w *worker, k, depth int, adds bool)
 	rows, cols, depth int // the most in a block
+	share             int // of the depth; see chooseShare
 	size, wide        int // bytes in an element, and in a sum
+	ns                float64
+	epilogue          tile.Epilogue
+	streaks           [2]streak
 
-	kernels                            []vector.MicroKernel
-	widen, narrow, transpose, dot, add vector.Func
-	halfDot                            vector.Func // or nil
-	ns                                 float64
+	kernels                                       []vector.MicroKernel
+	widen, narrow, duplicate, transpose, dot, add vector.Func
+	halfDot, interleave                           vector.Func   // or nil
+	pairs                                         *vector.Pairs // or nil
 }
 
 // New prepares a product of floats.
-func New(set *vector.Set, p plan.Product, left, right plan.Matrix) *Matmul {
+func New(set *vector.Set, p plan.Product, a, b plan.Matrix) *Matmul {
 	wide := graph.Widened(p.DType)
 	m := &Matmul{
-		Product: p, left: left, right: right, size: p.DType.Size(), wide: wide.Size(), kernels: set.MicroKernels(wide),
-		widen: set.Convert(p.DType, wide), narrow: set.Convert(wide, p.DType), transpose: set.Transpose(wide.Size()),
-		dot: set.Dot(wide), add: set.Map(graph.Add, wide, wide),
+		Product: p, size: p.DType.Size(), wide: wide.Size(), kernels: set.MicroKernels(wide),
+		widen: set.Convert(p.DType, wide), narrow: set.Convert(wide, p.DType), duplicate: set.Convert(wide, wide),
+		transpose: set.Transpose(wide.Size()), dot: set.Dot(wide), add: set.Map(graph.Add, wide, wide),
 	}
 	if p.DType.IsHalf() {
 		m.halfDot = set.HalfDot(p.DType)
 	}
 	if p.N == 1 {
 		// A column has the same layout as a row.
-		m.M, m.N, m.left, m.right, m.swapped = 1, p.M, transposed(right), transposed(left), true
+		m.M, m.N, a, b, m.swapped = 1, p.M, transposed(b), transposed(a), true
 	}
+	m.views = [2]view{newView(set, a, m.M, m.K, m.size), newView(set, b, m.K, m.N, m.size)}
 	switch {
-	case m.M > fewRows, m.right.ColStride == 1 && m.right.RowStride*m.size <= crowdedStride:
+	case m.M > fewRows, b.RowOffset != nil, b.ColStride == 1 && b.RowStride*m.size <= crowdedStride:
 		m.multiply, m.rows, m.cols, m.depth = (*worker).multiplyPanels, blockRows, blockCols, blockDepth
-	case m.right.ColStride == 1:
+	case b.ColStride == 1:
 		m.multiply, m.rows, m.cols, m.depth = (*worker).multiplyPanels, fewRows, streamCols, streamDepth
 	default:
 		m.multiply, m.rows, m.cols, m.depth = (*worker).multiplyDots, fewRows, streamCols, dotDepth
 	}
-	m.depth = evenly(m.K, m.depth, min(m.depth, vector.Lanes))
-	const productsPerNs, bytesPerNs, blockNs = 100, 60, 100
+	if set.Pairs != nil && p.DType == graph.BF16 && m.M > fewRows && m.K%2 == 0 {
+		m.pairs, m.kernels, m.interleave, m.depth = set.Pairs, set.Pairs.Kernels, set.Pairs.Interleave, 2*blockDepth
+	}
+	m.share = m.chooseShare()
+	m.depth = evenly(min(m.share, m.K), m.depth, min(m.depth, vector.Lanes))
+	const productsPerNs, blockNs = 100, 100
 	m.ns = p.Work()/productsPerNs + float64(p.Batch)*(blockNs+float64(p.K)*float64((p.M+p.N)*m.size)/bytesPerNs)
 	return m
 }
 
-func transposed(m plan.Matrix) plan.Matrix {
-	m.RowStride, m.ColStride = m.ColStride, m.RowStride
-	return m
+// Fuse has the product end with the maps of a nest, which stores whatever is to be kept.
+func (m *Matmul) Fuse(n *kernels.Nest, set *vector.Set, overwrites map[int]int) {
+	_, cols := m.blockSize()
+	m.epilogue = tile.CompileEpilogue(n, set, overwrites, m.M, m.N, cols)
 }
 
 func pieces(length, piece int) int { return (length + piece - 1) / piece }
@@ -86,13 +100,13 @@ func evenly(length, most, unit int) int {
 // blockSize cuts the result finely enough to keep all threads equally busy.
 func (m *Matmul) blockSize() (rows, cols int) {
 	const worthSharingNs = 5000
-	threads, panel := 1, m.kernels[0].Cols
+	threads, panel := 1, vector.Padded(m.kernels[0].Cols)
 	if m.ns > worthSharingNs {
 		threads = runtime.GOMAXPROCS(0)
 	}
 	for down, across := pieces(m.M, m.rows), pieces(m.N, m.cols); ; {
 		rows, cols = evenly(m.M, pieces(m.M, down), vector.RowMultiple), evenly(m.N, pieces(m.N, across), panel)
-		switch blocks := m.Batch * pieces(m.M, rows) * pieces(m.N, cols); {
+		switch blocks := pieces(m.K, m.share) * m.Batch * pieces(m.M, rows) * pieces(m.N, cols); {
 		case blocks%threads == 0 || blocks >= 4*threads:
 			return rows, cols
 		case cols > panel && 2*cols >= rows:
@@ -105,26 +119,53 @@ func (m *Matmul) blockSize() (rows, cols int) {
 	}
 }
 
-// Run fills result, given the stored arrays that the operands are views of.
-func (m *Matmul) Run(result, left, right []byte) {
+// Operand is the stored array that a matrix is a view of.
+type Operand struct {
+	Data []byte
+	// Derived, unless it is nil, is where a packed copy may be kept for as long as Data does not change.
+	Derived *exec.Derived
+}
+
+// run is one call of Run.
+type run struct {
+	*Matmul
+	operands             [2]Operand
+	whole                [2]*whole // or nil
+	result               []byte
+	bindings             *exec.Bindings
+	blockRows, blockCols int
+	down, across         int // blocks in one matrix
+}
+
+// Run fills result or, after Fuse, leaves that nil and runs the nest on the bindings.
+func (m *Matmul) Run(result []byte, bindings *exec.Bindings, a, b Operand) {
 	if m.swapped {
-		left, right = right, left
+		a, b = b, a
 	}
-	rows, cols := m.blockSize()
-	down, across := pieces(m.M, rows), pieces(m.N, cols)
-	parallel.For(m.Batch*down*across, m.ns, func(first, end int) {
+	r := &run{Matmul: m, operands: [2]Operand{a, b}, result: result, bindings: bindings}
+	r.whole = [2]*whole{r.findWhole(left), r.findWhole(right)}
+	r.blockRows, r.blockCols = m.blockSize()
+	r.down, r.across = pieces(m.M, r.blockRows), pieces(m.N, r.blockCols)
+	blocks := m.Batch * r.down * r.across
+	if m.share < m.K {
+		r.inShares(blocks)
+		return
+	}
+	r.each(blocks, m.ns, func(w *worker, block int) {
+		w.moveTo(block)
+		w.runBlock()
+	})
+}
+
+// each shares out count jobs, which would take one thread ns in all.
+func (r *run) each(count int, ns float64, job func(w *worker, i int)) {
+	parallel.For(count, ns, func(first, end int) {
 		w := workers.Get().(*worker)
-		w.Matmul = m
+		w.run = r
 		for i := first; i < end; i++ {
-			batch, row, col := i/(down*across), i/across%down*rows, i%across*cols
-			w.height, w.width = min(rows, m.M-row), min(cols, m.N-col)
-			w.a = matrix{left, m.left.RowStride * m.size, m.left.ColStride * m.size}.from(m.size*(m.left.Offset+batch*m.left.BatchStride), row, 0)
-			w.b = matrix{right, m.right.RowStride * m.size, m.right.ColStride * m.size}.from(m.size*(m.right.Offset+batch*m.right.BatchStride), 0, col)
-			w.runBlock(matrix{result, m.N * m.size, m.size}.from(batch*m.M*m.N*m.size, row, col))
+			job(w, i)
 		}
 		*w = worker{scratch: w.scratch}
 		workers.Put(w)
 	})
 }
-
-var workers = sync.Pool{New: func() any { return new(worker) }}

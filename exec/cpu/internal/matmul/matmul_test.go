@@ -42,7 +42,7 @@ func TestProductsMatchThePlainSum(t *testing.T) {
 				a, left, x := operand(random, p, p.M, p.K, random.IntN(3), i&1 != 0)
 				b, right, y := operand(random, p, p.K, p.N, random.IntN(3), i&2 != 0)
 				got, want := make([]byte, p.Batch*p.M*p.N*d.Size()), make([]byte, p.Batch*p.M*p.N*d.Size())
-				New(set, p, a, b).Run(got, left, right)
+				New(set, p, a, b).Run(got, nil, Operand{Data: left}, Operand{Data: right})
 				for at := range p.Batch * p.M * p.N {
 					batch, row, col, sum := at/(p.M*p.N), at/p.N%p.M, at%p.N, 0.0
 					for k := range p.K {
@@ -69,7 +69,7 @@ func BenchmarkProduct(b *testing.B) {
 					y, right, _ := operand(random, p, p.K, p.N, 0, i == 2)
 					m, result := New(vector.Sets()[0], p, x, y), vector.Grown(nil, p.Batch*p.M*p.N*p.DType.Size())
 					for b.Loop() {
-						m.Run(result, left, right)
+						m.Run(result, nil, Operand{Data: left}, Operand{Data: right})
 					}
 					b.ReportMetric(2*p.Work()*float64(b.N)/float64(b.Elapsed()), "GFLOP/s")
 				})

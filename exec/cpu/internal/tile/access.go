@@ -7,6 +7,7 @@ import (
 	"github.com/weft/weft/exec/cpu/internal/vector"
 	"github.com/weft/weft/graph"
 	"github.com/weft/weft/graph/plan"
+	"github.com/weft/weft/internal/index"
 	"github.com/weft/weft/kernels"
 )
 
@@ -58,6 +59,24 @@ func (c *compiler) newAccess(buffer int, a *address, shape axes) (_ *access, ele
 
 func (c *compiler) load(v *kernels.Value) *register {
 	offset, bounds := c.rewrite.Apply(v.Offset), c.bounds(v.Bounds)
+	m := c.loadPattern(v, offset, bounds)
+	if m == nil {
+		m = c.loadLines(v, offset, bounds)
+	}
+	for _, input := range c.overwrites {
+		if c.buffers[v.Slot].Place == (plan.Place{Area: plan.Input, At: input}) {
+			m.direct = m.direct && m.register.transient // any other may be used after the store
+			c.loads = append(c.loads, loaded{m, input})
+		}
+	}
+	if m.perLane != nil && len(bounds) > 0 {
+		return c.apply(graph.Where, v.DType, v.DType, c.inside(bounds), m.register, c.constant(v.DType, 0))
+	}
+	return m.register
+}
+
+// loadLines emits a load that is contiguous, transposed, strided or gathered. A gather ignores the bounds.
+func (c *compiler) loadLines(v *kernels.Value, offset *index.Expr, bounds []kernels.Bound) *access {
 	limits, shape, regular := c.limits(bounds, c.axesOf(offset))
 	var a *address
 	if regular {
@@ -76,16 +95,7 @@ func (c *compiler) load(v *kernels.Value) *register {
 		}
 		c.emit(step{dst: m.register, addresses: append(addressesOf(limits), a), run: m.load}, shape, ns)
 	}
-	for _, input := range c.overwrites {
-		if c.buffers[v.Slot].Place == (plan.Place{Area: plan.Input, At: input}) {
-			m.direct = m.direct && m.register.transient // any other may be used after the store
-			c.loads = append(c.loads, loaded{m, input})
-		}
-	}
-	if a.perLane != nil && len(bounds) > 0 {
-		return c.apply(graph.Where, v.DType, v.DType, c.inside(bounds), m.register, c.constant(v.DType, 0))
-	}
-	return m.register
+	return m
 }
 
 // point makes the register the buffer's own memory, if all that a primitive may touch lies in the buffer.
@@ -124,7 +134,7 @@ func (m *access) load(f *frame) {
 		}
 		f.restore(m.register)
 	} else if m.transpose != nil && m.isInside(f, width, height) {
-		f.spare = [2]vector.Operand{*f.view(m.register), m.stored(f)}
+		f.spare[0], f.spare[1] = *f.view(m.register), m.stored(f)
 		m.transpose(&f.spare[0], &f.spare[1], nil, nil, width, height)
 		return
 	}
@@ -175,7 +185,7 @@ func (m *access) store(f *frame) {
 		return
 	}
 	if m.transpose != nil {
-		f.spare = [2]vector.Operand{m.stored(f), *f.view(m.register)}
+		f.spare[0], f.spare[1] = m.stored(f), *f.view(m.register)
 		m.transpose(&f.spare[0], &f.spare[1], nil, nil, height, width)
 		return
 	}

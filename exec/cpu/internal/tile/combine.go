@@ -115,7 +115,7 @@ func (c *compiler) scan(v *kernels.Value) *register {
 				combine(out, f.view(carry), terms, terms, width, 1)
 			}
 			if height > 1 {
-				f.spare = [2]vector.Operand{out.Below(out.Stride), terms.Below(terms.Stride)}
+				f.spare[0], f.spare[1] = out.Below(out.Stride), terms.Below(terms.Stride)
 				combine(&f.spare[0], out, &f.spare[1], &f.spare[1], width, height-1)
 			}
 			copy(f.line(carry, 0, width), f.line(r, height-1, width))

@@ -27,25 +27,31 @@ const (
 // Compile prepares a Loop group's nest, and returns what runs it, which may be called concurrently.
 // overwrites maps outputs to the inputs whose memory they share.
 func Compile(n *kernels.Nest, set *vector.Set, overwrites map[int]int) func(*exec.Bindings) {
+	choose := byFlag(n, func(assumed map[*kernels.Value]bool) *kernel { return cheapest(n, set, overwrites, assumed) })
+	return func(b *exec.Bindings) { choose(b).run(b) }
+}
+
+// byFlag returns what finds a launch's kernel. If one stored bool chooses for all
+// elements, as in an update that may be skipped, each choice gets its own.
+func byFlag(n *kernels.Nest, compile func(assumed map[*kernels.Value]bool) *kernel) func(*exec.Bindings) *kernel {
 	isFlag := func(v *kernels.Value) bool {
 		return v.Kind == kernels.Load && v.DType == graph.Bool && v.Offset.IsConst() && len(v.Bounds) == 0
 	}
 	i := slices.IndexFunc(n.Values, isFlag)
 	if i < 0 || n.Rows*n.Cols < tileElements {
-		return cheapest(n, set, overwrites, nil).run
+		only := compile(nil)
+		return func(*exec.Bindings) *kernel { return only }
 	}
-	// One stored bool chooses for all elements, as in an update that may be skipped. Each choice gets its own kernel.
 	flag := n.Values[i]
 	assuming := func(value bool) func() *kernel {
-		return sync.OnceValue(func() *kernel { return cheapest(n, set, overwrites, map[*kernels.Value]bool{flag: value}) })
+		return sync.OnceValue(func() *kernel { return compile(map[*kernels.Value]bool{flag: value}) })
 	}
 	ifSet, ifClear := assuming(true), assuming(false)
-	return func(b *exec.Bindings) {
+	return func(b *exec.Bindings) *kernel {
 		if Memory(b, n.Buffers[flag.Slot].Place)[flag.Offset.Offset] != 0 {
-			ifSet().run(b)
-		} else {
-			ifClear().run(b)
+			return ifSet()
 		}
+		return ifClear()
 	}
 }
 
@@ -88,6 +94,7 @@ type compiler struct {
 	loads      []loaded
 	accesses   []*access
 	irregular  bool // whether anything moves an element at a time
+	isEpilogue bool // whether tiles may start anywhere
 	transposes bool // whether some array has adjacent elements along y
 }
 
@@ -194,6 +201,8 @@ func (c *compiler) value(v *kernels.Value) *register {
 			return c.inside(c.bounds(v.Bounds))
 		case kernels.Reduce:
 			return c.reduce(v)
+		case kernels.Product:
+			return c.product(v)
 		case kernels.Scan:
 			return c.scan(v)
 		}
@@ -219,9 +228,8 @@ func (c *compiler) compute(v *kernels.Value) *register {
 	for i, operand := range v.In {
 		in[i] = c.value(operand)
 	}
-	// The vector primitives choose only between elements this wide or wider.
-	const narrowest = 4
-	if v.Op == graph.Where && d.Size() < narrowest && in[0].axes&onX == 0 && (in[1].axes|in[2].axes)&onX != 0 {
+	// Narrow elements are copied faster than they are chosen.
+	if v.Op == graph.Where && d.Size() < 4 && c.tile[x] >= vector.Copies && in[0].axes&onX == 0 && (in[1].axes|in[2].axes)&onX != 0 {
 		return c.chooseLines(in[0], in[1], in[2])
 	}
 	return c.apply(v.Op, d, v.DType, in...)

@@ -70,7 +70,9 @@ type frame struct {
 	at, size point // of the tile
 	columns  int
 	views    []vector.Operand // by register
-	spare    [2]vector.Operand
+	spare    [4]vector.Operand
+	lines    []int // see pattern
+	block    Block // of an epilogue
 	buffers  [][]byte
 	scalars  []graph.Bits
 	previous []point // by pass, the tile that it last ran on
@@ -80,7 +82,7 @@ type frame struct {
 
 // Two frames may be made side by side, so what they write to fills whole cache lines.
 var frames = sync.Pool{New: func() any {
-	return &frame{views: make([]vector.Operand, 0, cacheLine), previous: make([]point, 0, cacheLine)}
+	return &frame{views: make([]vector.Operand, 0, cacheLine), previous: make([]point, 0, cacheLine), lines: make([]int, 0, cacheLine)}
 }}
 
 func (f *frame) view(r *register) *vector.Operand { return &f.views[r.id] }
@@ -111,11 +113,8 @@ func (k *kernel) run(b *exec.Bindings) {
 	parallel.For(blocks, k.ns, func(first, end int) {
 		f := frames.Get().(*frame)
 		f.enter(k, b)
-		if f.runBlocks(first, end); k.fence != nil {
-			k.fence(nil, nil, nil, nil, 0, 0)
-		}
+		f.runBlocks(first, end)
 		f.leave()
-		frames.Put(f)
 	})
 }
 
@@ -133,11 +132,15 @@ func (f *frame) enter(k *kernel, b *exec.Bindings) {
 	}
 }
 
-// leave drops what would keep the caller's memory alive.
+// leave gives the frame back, less what would keep the caller's memory alive.
 func (f *frame) leave() {
+	if fence := f.kernel.fence; fence != nil {
+		fence(nil, nil, nil, nil, 0, 0)
+	}
 	clear(f.views)
 	clear(f.buffers)
-	*f = frame{views: f.views[:0], buffers: f.buffers[:0], previous: f.previous[:0], scratch: f.scratch}
+	*f = frame{views: f.views[:0], buffers: f.buffers[:0], previous: f.previous[:0], lines: f.lines, scratch: f.scratch}
+	frames.Put(f)
 }
 
 func (f *frame) runBlocks(first, end int) {

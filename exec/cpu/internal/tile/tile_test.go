@@ -49,7 +49,7 @@ func (b anyLayout) Load(p *graph.Program) (exec.Executable, error) {
 	e := &executable{arenaBytes: planned.ArenaBytes}
 	for _, launch := range planned.Launches {
 		for _, g := range launch.Groups {
-			if g.Kind == plan.Single {
+			if g.Kind == plan.Single && !g.IsPatch() {
 				e.kernels = append(e.kernels, sorter(g))
 			} else {
 				e.kernels = append(e.kernels, b.compile(kernels.Lower(g), p.Overwrites).run)

@@ -38,26 +38,71 @@ var avx2 = &Set{
 		{graph.Cast, graph.BF16, graph.Float32}:       avx2CastBF16ToFloat32,
 		{graph.Cast, graph.Float32, graph.BF16}:       avx2CastFloat32ToBF16,
 		{graph.Cast, graph.Uint32, graph.Float32}:     avx2CastUint32ToFloat32,
-		{graph.Cast, graph.Uint8, graph.Float32}:      avx2CastUint8ToFloat32,
+		{graph.Cast, graph.Int32, graph.Float32}:      avx2CastInt32ToFloat32,
 		{graph.Add, graph.Uint32, graph.Uint32}:       avx2AddUint32,
 		{graph.Sub, graph.Uint32, graph.Uint32}:       avx2SubUint32,
 		{graph.Equal, graph.Uint32, graph.Bool}:       avx2EqualUint32ToBool,
 		{graph.And, graph.Uint32, graph.Uint32}:       avx2AndUint32,
 		{graph.Or, graph.Uint32, graph.Uint32}:        avx2OrUint32,
 		{graph.Xor, graph.Uint32, graph.Uint32}:       avx2XorUint32,
+		{graph.Where, graph.Uint32, graph.Uint32}:     avx2WhereUint32,
+		{graph.Cast, graph.Uint32, graph.Uint32}:      avx2CastUint32,
+		{graph.Broadcast, graph.Uint32, graph.Uint32}: avx2BroadcastUint32,
 		{graph.Less, graph.Int32, graph.Bool}:         avx2LessInt32ToBool,
 		{graph.LessEqual, graph.Int32, graph.Bool}:    avx2LessEqualInt32ToBool,
 		{graph.Min, graph.Int32, graph.Int32}:         avx2MinInt32,
 		{graph.Max, graph.Int32, graph.Int32}:         avx2MaxInt32,
-		{graph.Where, graph.Uint32, graph.Uint32}:     avx2WhereUint32,
-		{graph.Cast, graph.Uint32, graph.Uint32}:      avx2CastUint32,
-		{graph.Broadcast, graph.Uint32, graph.Uint32}: avx2BroadcastUint32,
 		{graph.Shl, graph.Uint32, graph.Uint32}:       avx2ShlUint32,
 		{graph.Shr, graph.Uint32, graph.Uint32}:       avx2ShrUint32,
 		{graph.Mul, graph.Uint32, graph.Uint32}:       avx2MulUint32,
-		{graph.And, graph.Bool, graph.Bool}:           avx2AndBool,
-		{graph.Or, graph.Bool, graph.Bool}:            avx2OrBool,
-		{graph.Xor, graph.Bool, graph.Bool}:           avx2XorBool,
+		{graph.Add, graph.Uint8, graph.Uint8}:         avx2AddUint8,
+		{graph.Sub, graph.Uint8, graph.Uint8}:         avx2SubUint8,
+		{graph.Mul, graph.Uint8, graph.Uint8}:         avx2MulUint8,
+		{graph.And, graph.Uint8, graph.Uint8}:         avx2AndUint8,
+		{graph.Or, graph.Uint8, graph.Uint8}:          avx2OrUint8,
+		{graph.Xor, graph.Uint8, graph.Uint8}:         avx2XorUint8,
+		{graph.Equal, graph.Uint8, graph.Bool}:        avx2EqualUint8ToBool,
+		{graph.Where, graph.Uint8, graph.Uint8}:       avx2WhereUint8,
+		{graph.Cast, graph.Uint32, graph.Uint8}:       avx2CastUint32ToUint8,
+		{graph.Cast, graph.Uint8, graph.Uint32}:       avx2CastUint8ToUint32,
+		{graph.Cast, graph.Uint8, graph.Bool}:         avx2CastUint8ToBool,
+		{graph.Cast, graph.Int8, graph.Uint32}:        avx2CastInt8ToUint32,
+		{graph.Cast, graph.Uint8, graph.Float32}:      avx2CastUint8ToFloat32,
+		{graph.Cast, graph.Int8, graph.Float32}:       avx2CastInt8ToFloat32,
+		{graph.Shl, graph.Uint8, graph.Uint8}:         avx2ShlUint8,
+		{graph.Shr, graph.Uint8, graph.Uint8}:         avx2ShrUint8,
+		{graph.Less, graph.Uint8, graph.Bool}:         avx2LessUint8ToBool,
+		{graph.LessEqual, graph.Uint8, graph.Bool}:    avx2LessEqualUint8ToBool,
+		{graph.Min, graph.Uint8, graph.Uint8}:         avx2MinUint8,
+		{graph.Max, graph.Uint8, graph.Uint8}:         avx2MaxUint8,
+		{graph.Less, graph.Int8, graph.Bool}:          avx2LessInt8ToBool,
+		{graph.LessEqual, graph.Int8, graph.Bool}:     avx2LessEqualInt8ToBool,
+		{graph.Min, graph.Int8, graph.Int8}:           avx2MinInt8,
+		{graph.Max, graph.Int8, graph.Int8}:           avx2MaxInt8,
+		{graph.Add, graph.Uint16, graph.Uint16}:       avx2AddUint16,
+		{graph.Sub, graph.Uint16, graph.Uint16}:       avx2SubUint16,
+		{graph.Mul, graph.Uint16, graph.Uint16}:       avx2MulUint16,
+		{graph.And, graph.Uint16, graph.Uint16}:       avx2AndUint16,
+		{graph.Or, graph.Uint16, graph.Uint16}:        avx2OrUint16,
+		{graph.Xor, graph.Uint16, graph.Uint16}:       avx2XorUint16,
+		{graph.Equal, graph.Uint16, graph.Bool}:       avx2EqualUint16ToBool,
+		{graph.Where, graph.Uint16, graph.Uint16}:     avx2WhereUint16,
+		{graph.Cast, graph.Uint32, graph.Uint16}:      avx2CastUint32ToUint16,
+		{graph.Cast, graph.Uint16, graph.Uint32}:      avx2CastUint16ToUint32,
+		{graph.Cast, graph.Uint16, graph.Bool}:        avx2CastUint16ToBool,
+		{graph.Cast, graph.Int16, graph.Uint32}:       avx2CastInt16ToUint32,
+		{graph.Cast, graph.Uint16, graph.Float32}:     avx2CastUint16ToFloat32,
+		{graph.Cast, graph.Int16, graph.Float32}:      avx2CastInt16ToFloat32,
+		{graph.Shl, graph.Uint16, graph.Uint16}:       avx2ShlUint16,
+		{graph.Shr, graph.Uint16, graph.Uint16}:       avx2ShrUint16,
+		{graph.Less, graph.Uint16, graph.Bool}:        avx2LessUint16ToBool,
+		{graph.LessEqual, graph.Uint16, graph.Bool}:   avx2LessEqualUint16ToBool,
+		{graph.Min, graph.Uint16, graph.Uint16}:       avx2MinUint16,
+		{graph.Max, graph.Uint16, graph.Uint16}:       avx2MaxUint16,
+		{graph.Less, graph.Int16, graph.Bool}:         avx2LessInt16ToBool,
+		{graph.LessEqual, graph.Int16, graph.Bool}:    avx2LessEqualInt16ToBool,
+		{graph.Min, graph.Int16, graph.Int16}:         avx2MinInt16,
+		{graph.Max, graph.Int16, graph.Int16}:         avx2MaxInt16,
 		{graph.Neg, graph.Float64, graph.Float64}:     avx2NegFloat64,
 		{graph.Abs, graph.Float64, graph.Float64}:     avx2AbsFloat64,
 		{graph.Relu, graph.Float64, graph.Float64}:    avx2ReluFloat64,
@@ -92,13 +137,13 @@ var avx2 = &Set{
 		{graph.And, graph.Uint64, graph.Uint64}:       avx2AndUint64,
 		{graph.Or, graph.Uint64, graph.Uint64}:        avx2OrUint64,
 		{graph.Xor, graph.Uint64, graph.Uint64}:       avx2XorUint64,
+		{graph.Where, graph.Uint64, graph.Uint64}:     avx2WhereUint64,
+		{graph.Cast, graph.Uint64, graph.Uint64}:      avx2CastUint64,
+		{graph.Broadcast, graph.Uint64, graph.Uint64}: avx2BroadcastUint64,
 		{graph.Less, graph.Int64, graph.Bool}:         avx2LessInt64ToBool,
 		{graph.LessEqual, graph.Int64, graph.Bool}:    avx2LessEqualInt64ToBool,
 		{graph.Min, graph.Int64, graph.Int64}:         avx2MinInt64,
 		{graph.Max, graph.Int64, graph.Int64}:         avx2MaxInt64,
-		{graph.Where, graph.Uint64, graph.Uint64}:     avx2WhereUint64,
-		{graph.Cast, graph.Uint64, graph.Uint64}:      avx2CastUint64,
-		{graph.Broadcast, graph.Uint64, graph.Uint64}: avx2BroadcastUint64,
 		{graph.Shl, graph.Uint64, graph.Uint64}:       avx2ShlUint64,
 		{graph.Shr, graph.Uint64, graph.Uint64}:       avx2ShrUint64,
 		{graph.Mul, graph.Uint64, graph.Uint64}:       avx2MulUint64,
@@ -144,8 +189,9 @@ var avx2 = &Set{
 		4: {8, avx2TransposeFloat32},
 		8: {4, avx2TransposeFloat64},
 	},
-	Stream: avx2Stream,
-	Fence:  avx2Fence,
+	Stream:   avx2Stream,
+	Fence:    avx2Fence,
+	shuffler: shuffler{8, [3]Func{avx2Shuffle8, avx2Shuffle16, avx2Shuffle32}},
 }
 
 func avx2NegFloat32(dst, a, b, c *Operand, width, height int)
@@ -179,26 +225,71 @@ func avx2CastFloat32ToF16(dst, a, b, c *Operand, width, height int)
 func avx2CastBF16ToFloat32(dst, a, b, c *Operand, width, height int)
 func avx2CastFloat32ToBF16(dst, a, b, c *Operand, width, height int)
 func avx2CastUint32ToFloat32(dst, a, b, c *Operand, width, height int)
-func avx2CastUint8ToFloat32(dst, a, b, c *Operand, width, height int)
+func avx2CastInt32ToFloat32(dst, a, b, c *Operand, width, height int)
 func avx2AddUint32(dst, a, b, c *Operand, width, height int)
 func avx2SubUint32(dst, a, b, c *Operand, width, height int)
 func avx2EqualUint32ToBool(dst, a, b, c *Operand, width, height int)
 func avx2AndUint32(dst, a, b, c *Operand, width, height int)
 func avx2OrUint32(dst, a, b, c *Operand, width, height int)
 func avx2XorUint32(dst, a, b, c *Operand, width, height int)
+func avx2WhereUint32(dst, a, b, c *Operand, width, height int)
+func avx2CastUint32(dst, a, b, c *Operand, width, height int)
+func avx2BroadcastUint32(dst, a, b, c *Operand, width, height int)
 func avx2LessInt32ToBool(dst, a, b, c *Operand, width, height int)
 func avx2LessEqualInt32ToBool(dst, a, b, c *Operand, width, height int)
 func avx2MinInt32(dst, a, b, c *Operand, width, height int)
 func avx2MaxInt32(dst, a, b, c *Operand, width, height int)
-func avx2WhereUint32(dst, a, b, c *Operand, width, height int)
-func avx2CastUint32(dst, a, b, c *Operand, width, height int)
-func avx2BroadcastUint32(dst, a, b, c *Operand, width, height int)
 func avx2ShlUint32(dst, a, b, c *Operand, width, height int)
 func avx2ShrUint32(dst, a, b, c *Operand, width, height int)
 func avx2MulUint32(dst, a, b, c *Operand, width, height int)
-func avx2AndBool(dst, a, b, c *Operand, width, height int)
-func avx2OrBool(dst, a, b, c *Operand, width, height int)
-func avx2XorBool(dst, a, b, c *Operand, width, height int)
+func avx2AddUint8(dst, a, b, c *Operand, width, height int)
+func avx2SubUint8(dst, a, b, c *Operand, width, height int)
+func avx2MulUint8(dst, a, b, c *Operand, width, height int)
+func avx2AndUint8(dst, a, b, c *Operand, width, height int)
+func avx2OrUint8(dst, a, b, c *Operand, width, height int)
+func avx2XorUint8(dst, a, b, c *Operand, width, height int)
+func avx2EqualUint8ToBool(dst, a, b, c *Operand, width, height int)
+func avx2WhereUint8(dst, a, b, c *Operand, width, height int)
+func avx2CastUint32ToUint8(dst, a, b, c *Operand, width, height int)
+func avx2CastUint8ToUint32(dst, a, b, c *Operand, width, height int)
+func avx2CastUint8ToBool(dst, a, b, c *Operand, width, height int)
+func avx2CastInt8ToUint32(dst, a, b, c *Operand, width, height int)
+func avx2CastUint8ToFloat32(dst, a, b, c *Operand, width, height int)
+func avx2CastInt8ToFloat32(dst, a, b, c *Operand, width, height int)
+func avx2ShlUint8(dst, a, b, c *Operand, width, height int)
+func avx2ShrUint8(dst, a, b, c *Operand, width, height int)
+func avx2LessUint8ToBool(dst, a, b, c *Operand, width, height int)
+func avx2LessEqualUint8ToBool(dst, a, b, c *Operand, width, height int)
+func avx2MinUint8(dst, a, b, c *Operand, width, height int)
+func avx2MaxUint8(dst, a, b, c *Operand, width, height int)
+func avx2LessInt8ToBool(dst, a, b, c *Operand, width, height int)
+func avx2LessEqualInt8ToBool(dst, a, b, c *Operand, width, height int)
+func avx2MinInt8(dst, a, b, c *Operand, width, height int)
+func avx2MaxInt8(dst, a, b, c *Operand, width, height int)
+func avx2AddUint16(dst, a, b, c *Operand, width, height int)
+func avx2SubUint16(dst, a, b, c *Operand, width, height int)
+func avx2MulUint16(dst, a, b, c *Operand, width, height int)
+func avx2AndUint16(dst, a, b, c *Operand, width, height int)
+func avx2OrUint16(dst, a, b, c *Operand, width, height int)
+func avx2XorUint16(dst, a, b, c *Operand, width, height int)
+func avx2EqualUint16ToBool(dst, a, b, c *Operand, width, height int)
+func avx2WhereUint16(dst, a, b, c *Operand, width, height int)
+func avx2CastUint32ToUint16(dst, a, b, c *Operand, width, height int)
+func avx2CastUint16ToUint32(dst, a, b, c *Operand, width, height int)
+func avx2CastUint16ToBool(dst, a, b, c *Operand, width, height int)
+func avx2CastInt16ToUint32(dst, a, b, c *Operand, width, height int)
+func avx2CastUint16ToFloat32(dst, a, b, c *Operand, width, height int)
+func avx2CastInt16ToFloat32(dst, a, b, c *Operand, width, height int)
+func avx2ShlUint16(dst, a, b, c *Operand, width, height int)
+func avx2ShrUint16(dst, a, b, c *Operand, width, height int)
+func avx2LessUint16ToBool(dst, a, b, c *Operand, width, height int)
+func avx2LessEqualUint16ToBool(dst, a, b, c *Operand, width, height int)
+func avx2MinUint16(dst, a, b, c *Operand, width, height int)
+func avx2MaxUint16(dst, a, b, c *Operand, width, height int)
+func avx2LessInt16ToBool(dst, a, b, c *Operand, width, height int)
+func avx2LessEqualInt16ToBool(dst, a, b, c *Operand, width, height int)
+func avx2MinInt16(dst, a, b, c *Operand, width, height int)
+func avx2MaxInt16(dst, a, b, c *Operand, width, height int)
 func avx2FoldAddFloat32(dst, a, b, c *Operand, width, height int)
 func avx2FoldMulFloat32(dst, a, b, c *Operand, width, height int)
 func avx2FoldMulAddFloat32(dst, a, b, c *Operand, width, height int)
@@ -248,13 +339,13 @@ func avx2EqualUint64ToBool(dst, a, b, c *Operand, width, height int)
 func avx2AndUint64(dst, a, b, c *Operand, width, height int)
 func avx2OrUint64(dst, a, b, c *Operand, width, height int)
 func avx2XorUint64(dst, a, b, c *Operand, width, height int)
+func avx2WhereUint64(dst, a, b, c *Operand, width, height int)
+func avx2CastUint64(dst, a, b, c *Operand, width, height int)
+func avx2BroadcastUint64(dst, a, b, c *Operand, width, height int)
 func avx2LessInt64ToBool(dst, a, b, c *Operand, width, height int)
 func avx2LessEqualInt64ToBool(dst, a, b, c *Operand, width, height int)
 func avx2MinInt64(dst, a, b, c *Operand, width, height int)
 func avx2MaxInt64(dst, a, b, c *Operand, width, height int)
-func avx2WhereUint64(dst, a, b, c *Operand, width, height int)
-func avx2CastUint64(dst, a, b, c *Operand, width, height int)
-func avx2BroadcastUint64(dst, a, b, c *Operand, width, height int)
 func avx2ShlUint64(dst, a, b, c *Operand, width, height int)
 func avx2ShrUint64(dst, a, b, c *Operand, width, height int)
 func avx2MulUint64(dst, a, b, c *Operand, width, height int)
@@ -276,3 +367,6 @@ func avx2Product2x8Float64(dst, a, b, c *Operand, width, height int)
 func avx2Product1x8Float64(dst, a, b, c *Operand, width, height int)
 func avx2Stream(dst, a, b, c *Operand, width, height int)
 func avx2Fence(dst, a, b, c *Operand, width, height int)
+func avx2Shuffle8(dst, a, b, c *Operand, width, height int)
+func avx2Shuffle16(dst, a, b, c *Operand, width, height int)
+func avx2Shuffle32(dst, a, b, c *Operand, width, height int)

@@ -38,26 +38,71 @@ var avx512 = &Set{
 		{graph.Cast, graph.BF16, graph.Float32}:       avx512CastBF16ToFloat32,
 		{graph.Cast, graph.Float32, graph.BF16}:       avx512CastFloat32ToBF16,
 		{graph.Cast, graph.Uint32, graph.Float32}:     avx512CastUint32ToFloat32,
-		{graph.Cast, graph.Uint8, graph.Float32}:      avx512CastUint8ToFloat32,
+		{graph.Cast, graph.Int32, graph.Float32}:      avx512CastInt32ToFloat32,
 		{graph.Add, graph.Uint32, graph.Uint32}:       avx512AddUint32,
 		{graph.Sub, graph.Uint32, graph.Uint32}:       avx512SubUint32,
 		{graph.Equal, graph.Uint32, graph.Bool}:       avx512EqualUint32ToBool,
 		{graph.And, graph.Uint32, graph.Uint32}:       avx512AndUint32,
 		{graph.Or, graph.Uint32, graph.Uint32}:        avx512OrUint32,
 		{graph.Xor, graph.Uint32, graph.Uint32}:       avx512XorUint32,
+		{graph.Where, graph.Uint32, graph.Uint32}:     avx512WhereUint32,
+		{graph.Cast, graph.Uint32, graph.Uint32}:      avx512CastUint32,
+		{graph.Broadcast, graph.Uint32, graph.Uint32}: avx512BroadcastUint32,
 		{graph.Less, graph.Int32, graph.Bool}:         avx512LessInt32ToBool,
 		{graph.LessEqual, graph.Int32, graph.Bool}:    avx512LessEqualInt32ToBool,
 		{graph.Min, graph.Int32, graph.Int32}:         avx512MinInt32,
 		{graph.Max, graph.Int32, graph.Int32}:         avx512MaxInt32,
-		{graph.Where, graph.Uint32, graph.Uint32}:     avx512WhereUint32,
-		{graph.Cast, graph.Uint32, graph.Uint32}:      avx512CastUint32,
-		{graph.Broadcast, graph.Uint32, graph.Uint32}: avx512BroadcastUint32,
 		{graph.Shl, graph.Uint32, graph.Uint32}:       avx512ShlUint32,
 		{graph.Shr, graph.Uint32, graph.Uint32}:       avx512ShrUint32,
 		{graph.Mul, graph.Uint32, graph.Uint32}:       avx512MulUint32,
-		{graph.And, graph.Bool, graph.Bool}:           avx512AndBool,
-		{graph.Or, graph.Bool, graph.Bool}:            avx512OrBool,
-		{graph.Xor, graph.Bool, graph.Bool}:           avx512XorBool,
+		{graph.Add, graph.Uint8, graph.Uint8}:         avx512AddUint8,
+		{graph.Sub, graph.Uint8, graph.Uint8}:         avx512SubUint8,
+		{graph.Mul, graph.Uint8, graph.Uint8}:         avx512MulUint8,
+		{graph.And, graph.Uint8, graph.Uint8}:         avx512AndUint8,
+		{graph.Or, graph.Uint8, graph.Uint8}:          avx512OrUint8,
+		{graph.Xor, graph.Uint8, graph.Uint8}:         avx512XorUint8,
+		{graph.Equal, graph.Uint8, graph.Bool}:        avx512EqualUint8ToBool,
+		{graph.Where, graph.Uint8, graph.Uint8}:       avx512WhereUint8,
+		{graph.Cast, graph.Uint32, graph.Uint8}:       avx512CastUint32ToUint8,
+		{graph.Cast, graph.Uint8, graph.Uint32}:       avx512CastUint8ToUint32,
+		{graph.Cast, graph.Uint8, graph.Bool}:         avx512CastUint8ToBool,
+		{graph.Cast, graph.Int8, graph.Uint32}:        avx512CastInt8ToUint32,
+		{graph.Cast, graph.Uint8, graph.Float32}:      avx512CastUint8ToFloat32,
+		{graph.Cast, graph.Int8, graph.Float32}:       avx512CastInt8ToFloat32,
+		{graph.Shl, graph.Uint8, graph.Uint8}:         avx512ShlUint8,
+		{graph.Shr, graph.Uint8, graph.Uint8}:         avx512ShrUint8,
+		{graph.Less, graph.Uint8, graph.Bool}:         avx512LessUint8ToBool,
+		{graph.LessEqual, graph.Uint8, graph.Bool}:    avx512LessEqualUint8ToBool,
+		{graph.Min, graph.Uint8, graph.Uint8}:         avx512MinUint8,
+		{graph.Max, graph.Uint8, graph.Uint8}:         avx512MaxUint8,
+		{graph.Less, graph.Int8, graph.Bool}:          avx512LessInt8ToBool,
+		{graph.LessEqual, graph.Int8, graph.Bool}:     avx512LessEqualInt8ToBool,
+		{graph.Min, graph.Int8, graph.Int8}:           avx512MinInt8,
+		{graph.Max, graph.Int8, graph.Int8}:           avx512MaxInt8,
+		{graph.Add, graph.Uint16, graph.Uint16}:       avx512AddUint16,
+		{graph.Sub, graph.Uint16, graph.Uint16}:       avx512SubUint16,
+		{graph.Mul, graph.Uint16, graph.Uint16}:       avx512MulUint16,
+		{graph.And, graph.Uint16, graph.Uint16}:       avx512AndUint16,
+		{graph.Or, graph.Uint16, graph.Uint16}:        avx512OrUint16,
+		{graph.Xor, graph.Uint16, graph.Uint16}:       avx512XorUint16,
+		{graph.Equal, graph.Uint16, graph.Bool}:       avx512EqualUint16ToBool,
+		{graph.Where, graph.Uint16, graph.Uint16}:     avx512WhereUint16,
+		{graph.Cast, graph.Uint32, graph.Uint16}:      avx512CastUint32ToUint16,
+		{graph.Cast, graph.Uint16, graph.Uint32}:      avx512CastUint16ToUint32,
+		{graph.Cast, graph.Uint16, graph.Bool}:        avx512CastUint16ToBool,
+		{graph.Cast, graph.Int16, graph.Uint32}:       avx512CastInt16ToUint32,
+		{graph.Cast, graph.Uint16, graph.Float32}:     avx512CastUint16ToFloat32,
+		{graph.Cast, graph.Int16, graph.Float32}:      avx512CastInt16ToFloat32,
+		{graph.Shl, graph.Uint16, graph.Uint16}:       avx512ShlUint16,
+		{graph.Shr, graph.Uint16, graph.Uint16}:       avx512ShrUint16,
+		{graph.Less, graph.Uint16, graph.Bool}:        avx512LessUint16ToBool,
+		{graph.LessEqual, graph.Uint16, graph.Bool}:   avx512LessEqualUint16ToBool,
+		{graph.Min, graph.Uint16, graph.Uint16}:       avx512MinUint16,
+		{graph.Max, graph.Uint16, graph.Uint16}:       avx512MaxUint16,
+		{graph.Less, graph.Int16, graph.Bool}:         avx512LessInt16ToBool,
+		{graph.LessEqual, graph.Int16, graph.Bool}:    avx512LessEqualInt16ToBool,
+		{graph.Min, graph.Int16, graph.Int16}:         avx512MinInt16,
+		{graph.Max, graph.Int16, graph.Int16}:         avx512MaxInt16,
 		{graph.Neg, graph.Float64, graph.Float64}:     avx512NegFloat64,
 		{graph.Abs, graph.Float64, graph.Float64}:     avx512AbsFloat64,
 		{graph.Relu, graph.Float64, graph.Float64}:    avx512ReluFloat64,
@@ -92,13 +137,13 @@ var avx512 = &Set{
 		{graph.And, graph.Uint64, graph.Uint64}:       avx512AndUint64,
 		{graph.Or, graph.Uint64, graph.Uint64}:        avx512OrUint64,
 		{graph.Xor, graph.Uint64, graph.Uint64}:       avx512XorUint64,
+		{graph.Where, graph.Uint64, graph.Uint64}:     avx512WhereUint64,
+		{graph.Cast, graph.Uint64, graph.Uint64}:      avx512CastUint64,
+		{graph.Broadcast, graph.Uint64, graph.Uint64}: avx512BroadcastUint64,
 		{graph.Less, graph.Int64, graph.Bool}:         avx512LessInt64ToBool,
 		{graph.LessEqual, graph.Int64, graph.Bool}:    avx512LessEqualInt64ToBool,
 		{graph.Min, graph.Int64, graph.Int64}:         avx512MinInt64,
 		{graph.Max, graph.Int64, graph.Int64}:         avx512MaxInt64,
-		{graph.Where, graph.Uint64, graph.Uint64}:     avx512WhereUint64,
-		{graph.Cast, graph.Uint64, graph.Uint64}:      avx512CastUint64,
-		{graph.Broadcast, graph.Uint64, graph.Uint64}: avx512BroadcastUint64,
 		{graph.Shl, graph.Uint64, graph.Uint64}:       avx512ShlUint64,
 		{graph.Shr, graph.Uint64, graph.Uint64}:       avx512ShrUint64,
 		{graph.Mul, graph.Uint64, graph.Uint64}:       avx512MulUint64,
@@ -156,8 +201,9 @@ var avx512 = &Set{
 		4: {16, avx512TransposeFloat32},
 		8: {8, avx512TransposeFloat64},
 	},
-	Stream: avx512Stream,
-	Fence:  avx512Fence,
+	Stream:   avx512Stream,
+	Fence:    avx512Fence,
+	shuffler: shuffler{16, [3]Func{avx512Shuffle8, avx512Shuffle16, avx512Shuffle32}},
 }
 
 func avx512NegFloat32(dst, a, b, c *Operand, width, height int)
@@ -191,26 +237,71 @@ func avx512CastFloat32ToF16(dst, a, b, c *Operand, width, height int)
 func avx512CastBF16ToFloat32(dst, a, b, c *Operand, width, height int)
 func avx512CastFloat32ToBF16(dst, a, b, c *Operand, width, height int)
 func avx512CastUint32ToFloat32(dst, a, b, c *Operand, width, height int)
-func avx512CastUint8ToFloat32(dst, a, b, c *Operand, width, height int)
+func avx512CastInt32ToFloat32(dst, a, b, c *Operand, width, height int)
 func avx512AddUint32(dst, a, b, c *Operand, width, height int)
 func avx512SubUint32(dst, a, b, c *Operand, width, height int)
 func avx512EqualUint32ToBool(dst, a, b, c *Operand, width, height int)
 func avx512AndUint32(dst, a, b, c *Operand, width, height int)
 func avx512OrUint32(dst, a, b, c *Operand, width, height int)
 func avx512XorUint32(dst, a, b, c *Operand, width, height int)
+func avx512WhereUint32(dst, a, b, c *Operand, width, height int)
+func avx512CastUint32(dst, a, b, c *Operand, width, height int)
+func avx512BroadcastUint32(dst, a, b, c *Operand, width, height int)
 func avx512LessInt32ToBool(dst, a, b, c *Operand, width, height int)
 func avx512LessEqualInt32ToBool(dst, a, b, c *Operand, width, height int)
 func avx512MinInt32(dst, a, b, c *Operand, width, height int)
 func avx512MaxInt32(dst, a, b, c *Operand, width, height int)
-func avx512WhereUint32(dst, a, b, c *Operand, width, height int)
-func avx512CastUint32(dst, a, b, c *Operand, width, height int)
-func avx512BroadcastUint32(dst, a, b, c *Operand, width, height int)
 func avx512ShlUint32(dst, a, b, c *Operand, width, height int)
 func avx512ShrUint32(dst, a, b, c *Operand, width, height int)
 func avx512MulUint32(dst, a, b, c *Operand, width, height int)
-func avx512AndBool(dst, a, b, c *Operand, width, height int)
-func avx512OrBool(dst, a, b, c *Operand, width, height int)
-func avx512XorBool(dst, a, b, c *Operand, width, height int)
+func avx512AddUint8(dst, a, b, c *Operand, width, height int)
+func avx512SubUint8(dst, a, b, c *Operand, width, height int)
+func avx512MulUint8(dst, a, b, c *Operand, width, height int)
+func avx512AndUint8(dst, a, b, c *Operand, width, height int)
+func avx512OrUint8(dst, a, b, c *Operand, width, height int)
+func avx512XorUint8(dst, a, b, c *Operand, width, height int)
+func avx512EqualUint8ToBool(dst, a, b, c *Operand, width, height int)
+func avx512WhereUint8(dst, a, b, c *Operand, width, height int)
+func avx512CastUint32ToUint8(dst, a, b, c *Operand, width, height int)
+func avx512CastUint8ToUint32(dst, a, b, c *Operand, width, height int)
+func avx512CastUint8ToBool(dst, a, b, c *Operand, width, height int)
+func avx512CastInt8ToUint32(dst, a, b, c *Operand, width, height int)
+func avx512CastUint8ToFloat32(dst, a, b, c *Operand, width, height int)
+func avx512CastInt8ToFloat32(dst, a, b, c *Operand, width, height int)
+func avx512ShlUint8(dst, a, b, c *Operand, width, height int)
+func avx512ShrUint8(dst, a, b, c *Operand, width, height int)
+func avx512LessUint8ToBool(dst, a, b, c *Operand, width, height int)
+func avx512LessEqualUint8ToBool(dst, a, b, c *Operand, width, height int)
+func avx512MinUint8(dst, a, b, c *Operand, width, height int)
+func avx512MaxUint8(dst, a, b, c *Operand, width, height int)
+func avx512LessInt8ToBool(dst, a, b, c *Operand, width, height int)
+func avx512LessEqualInt8ToBool(dst, a, b, c *Operand, width, height int)
+func avx512MinInt8(dst, a, b, c *Operand, width, height int)
+func avx512MaxInt8(dst, a, b, c *Operand, width, height int)
+func avx512AddUint16(dst, a, b, c *Operand, width, height int)
+func avx512SubUint16(dst, a, b, c *Operand, width, height int)
+func avx512MulUint16(dst, a, b, c *Operand, width, height int)
+func avx512AndUint16(dst, a, b, c *Operand, width, height int)
+func avx512OrUint16(dst, a, b, c *Operand, width, height int)
+func avx512XorUint16(dst, a, b, c *Operand, width, height int)
+func avx512EqualUint16ToBool(dst, a, b, c *Operand, width, height int)
+func avx512WhereUint16(dst, a, b, c *Operand, width, height int)
+func avx512CastUint32ToUint16(dst, a, b, c *Operand, width, height int)
+func avx512CastUint16ToUint32(dst, a, b, c *Operand, width, height int)
+func avx512CastUint16ToBool(dst, a, b, c *Operand, width, height int)
+func avx512CastInt16ToUint32(dst, a, b, c *Operand, width, height int)
+func avx512CastUint16ToFloat32(dst, a, b, c *Operand, width, height int)
+func avx512CastInt16ToFloat32(dst, a, b, c *Operand, width, height int)
+func avx512ShlUint16(dst, a, b, c *Operand, width, height int)
+func avx512ShrUint16(dst, a, b, c *Operand, width, height int)
+func avx512LessUint16ToBool(dst, a, b, c *Operand, width, height int)
+func avx512LessEqualUint16ToBool(dst, a, b, c *Operand, width, height int)
+func avx512MinUint16(dst, a, b, c *Operand, width, height int)
+func avx512MaxUint16(dst, a, b, c *Operand, width, height int)
+func avx512LessInt16ToBool(dst, a, b, c *Operand, width, height int)
+func avx512LessEqualInt16ToBool(dst, a, b, c *Operand, width, height int)
+func avx512MinInt16(dst, a, b, c *Operand, width, height int)
+func avx512MaxInt16(dst, a, b, c *Operand, width, height int)
 func avx512FoldAddFloat32(dst, a, b, c *Operand, width, height int)
 func avx512FoldMulFloat32(dst, a, b, c *Operand, width, height int)
 func avx512FoldMulAddFloat32(dst, a, b, c *Operand, width, height int)
@@ -268,13 +359,13 @@ func avx512EqualUint64ToBool(dst, a, b, c *Operand, width, height int)
 func avx512AndUint64(dst, a, b, c *Operand, width, height int)
 func avx512OrUint64(dst, a, b, c *Operand, width, height int)
 func avx512XorUint64(dst, a, b, c *Operand, width, height int)
+func avx512WhereUint64(dst, a, b, c *Operand, width, height int)
+func avx512CastUint64(dst, a, b, c *Operand, width, height int)
+func avx512BroadcastUint64(dst, a, b, c *Operand, width, height int)
 func avx512LessInt64ToBool(dst, a, b, c *Operand, width, height int)
 func avx512LessEqualInt64ToBool(dst, a, b, c *Operand, width, height int)
 func avx512MinInt64(dst, a, b, c *Operand, width, height int)
 func avx512MaxInt64(dst, a, b, c *Operand, width, height int)
-func avx512WhereUint64(dst, a, b, c *Operand, width, height int)
-func avx512CastUint64(dst, a, b, c *Operand, width, height int)
-func avx512BroadcastUint64(dst, a, b, c *Operand, width, height int)
 func avx512ShlUint64(dst, a, b, c *Operand, width, height int)
 func avx512ShrUint64(dst, a, b, c *Operand, width, height int)
 func avx512MulUint64(dst, a, b, c *Operand, width, height int)
@@ -300,3 +391,65 @@ func avx512Product2x16Float64(dst, a, b, c *Operand, width, height int)
 func avx512Product1x16Float64(dst, a, b, c *Operand, width, height int)
 func avx512Stream(dst, a, b, c *Operand, width, height int)
 func avx512Fence(dst, a, b, c *Operand, width, height int)
+func avx512Shuffle8(dst, a, b, c *Operand, width, height int)
+func avx512Shuffle16(dst, a, b, c *Operand, width, height int)
+func avx512Shuffle32(dst, a, b, c *Operand, width, height int)
+func avx512Product6x64Pairs(dst, a, b, c *Operand, width, height int)
+func avx512Product4x64Pairs(dst, a, b, c *Operand, width, height int)
+func avx512Product2x64Pairs(dst, a, b, c *Operand, width, height int)
+func avx512Product1x64Pairs(dst, a, b, c *Operand, width, height int)
+func avx512Product6x32Pairs(dst, a, b, c *Operand, width, height int)
+func avx512Product4x32Pairs(dst, a, b, c *Operand, width, height int)
+func avx512Product2x32Pairs(dst, a, b, c *Operand, width, height int)
+func avx512Product1x32Pairs(dst, a, b, c *Operand, width, height int)
+func avx512Product6x16Pairs(dst, a, b, c *Operand, width, height int)
+func avx512Product4x16Pairs(dst, a, b, c *Operand, width, height int)
+func avx512Product2x16Pairs(dst, a, b, c *Operand, width, height int)
+func avx512Product1x16Pairs(dst, a, b, c *Operand, width, height int)
+func avx512Product6x64CarefulPairs(dst, a, b, c *Operand, width, height int)
+func avx512Product4x64CarefulPairs(dst, a, b, c *Operand, width, height int)
+func avx512Product2x64CarefulPairs(dst, a, b, c *Operand, width, height int)
+func avx512Product1x64CarefulPairs(dst, a, b, c *Operand, width, height int)
+func avx512Product6x32CarefulPairs(dst, a, b, c *Operand, width, height int)
+func avx512Product4x32CarefulPairs(dst, a, b, c *Operand, width, height int)
+func avx512Product2x32CarefulPairs(dst, a, b, c *Operand, width, height int)
+func avx512Product1x32CarefulPairs(dst, a, b, c *Operand, width, height int)
+func avx512Product6x16CarefulPairs(dst, a, b, c *Operand, width, height int)
+func avx512Product4x16CarefulPairs(dst, a, b, c *Operand, width, height int)
+func avx512Product2x16CarefulPairs(dst, a, b, c *Operand, width, height int)
+func avx512Product1x16CarefulPairs(dst, a, b, c *Operand, width, height int)
+func avx512Interleave(dst, a, b, c *Operand, width, height int)
+func avx512FindTiny(dst, a, b, c *Operand, width, height int)
+
+var avx512Pairs = &Pairs{
+	Kernels: []MicroKernel{
+		{6, 64, avx512Product6x64Pairs},
+		{4, 64, avx512Product4x64Pairs},
+		{2, 64, avx512Product2x64Pairs},
+		{1, 64, avx512Product1x64Pairs},
+		{6, 32, avx512Product6x32Pairs},
+		{4, 32, avx512Product4x32Pairs},
+		{2, 32, avx512Product2x32Pairs},
+		{1, 32, avx512Product1x32Pairs},
+		{6, 16, avx512Product6x16Pairs},
+		{4, 16, avx512Product4x16Pairs},
+		{2, 16, avx512Product2x16Pairs},
+		{1, 16, avx512Product1x16Pairs},
+	},
+	Careful: []MicroKernel{
+		{6, 64, avx512Product6x64CarefulPairs},
+		{4, 64, avx512Product4x64CarefulPairs},
+		{2, 64, avx512Product2x64CarefulPairs},
+		{1, 64, avx512Product1x64CarefulPairs},
+		{6, 32, avx512Product6x32CarefulPairs},
+		{4, 32, avx512Product4x32CarefulPairs},
+		{2, 32, avx512Product2x32CarefulPairs},
+		{1, 32, avx512Product1x32CarefulPairs},
+		{6, 16, avx512Product6x16CarefulPairs},
+		{4, 16, avx512Product4x16CarefulPairs},
+		{2, 16, avx512Product2x16CarefulPairs},
+		{1, 16, avx512Product1x16CarefulPairs},
+	},
+	interleave: avx512Interleave,
+	findTiny:   avx512FindTiny,
+}

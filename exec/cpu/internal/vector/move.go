@@ -131,19 +131,27 @@ func (s *Set) Transpose(size int) Func {
 		return edge
 	}
 	return func(dst, a, _, _ *Operand, width, height int) {
-		to, from, w, h := *dst, *a, width&^(bulk.side-1), height&^(bulk.side-1)
-		if w > 0 && h > 0 {
-			bulk.f(dst, a, a, a, w, h)
+		if width < bulk.side || height < bulk.side {
+			edge(dst, a, a, a, width, height)
+			return
 		}
-		if w < width {
-			*dst, *a = to.Below(w*size), from.Below(w*from.Stride)
-			edge(dst, a, a, a, width-w, h)
-		}
-		if h < height {
-			*dst, *a = to.Below(h*to.Stride), from.Below(h*size)
-			edge(dst, a, a, a, width, height-h)
+		to, from := *dst, *a
+		for _, across := range bulk.cover(width) {
+			for _, down := range bulk.cover(height) {
+				if across.length > 0 && down.length > 0 {
+					*dst, *a = to.Below(down.start*to.Stride+across.start*size), from.Below(across.start*from.Stride+down.start*size)
+					bulk.f(dst, a, a, a, across.length, down.length)
+				}
+			}
 		}
 	}
+}
+
+type span struct{ start, length int }
+
+// cover returns the whole squares along a side, and one that overlaps them to reach its end.
+func (t transposer) cover(length int) [2]span {
+	return [2]span{{0, length &^ (t.side - 1)}, {length - t.side, min(length&(t.side-1), 1) * t.side}}
 }
 
 func transpose[T any](dst, a, _, _ *Operand, width, height int) {

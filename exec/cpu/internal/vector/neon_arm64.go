@@ -38,24 +38,65 @@ var neon = &Set{
 		{graph.Cast, graph.BF16, graph.Float32}:       neonCastBF16ToFloat32,
 		{graph.Cast, graph.Float32, graph.BF16}:       neonCastFloat32ToBF16,
 		{graph.Cast, graph.Uint32, graph.Float32}:     neonCastUint32ToFloat32,
-		{graph.Cast, graph.Uint8, graph.Float32}:      neonCastUint8ToFloat32,
+		{graph.Cast, graph.Int32, graph.Float32}:      neonCastInt32ToFloat32,
 		{graph.Add, graph.Uint32, graph.Uint32}:       neonAddUint32,
 		{graph.Sub, graph.Uint32, graph.Uint32}:       neonSubUint32,
 		{graph.Equal, graph.Uint32, graph.Bool}:       neonEqualUint32ToBool,
 		{graph.And, graph.Uint32, graph.Uint32}:       neonAndUint32,
 		{graph.Or, graph.Uint32, graph.Uint32}:        neonOrUint32,
 		{graph.Xor, graph.Uint32, graph.Uint32}:       neonXorUint32,
+		{graph.Where, graph.Uint32, graph.Uint32}:     neonWhereUint32,
+		{graph.Cast, graph.Uint32, graph.Uint32}:      neonCastUint32,
+		{graph.Broadcast, graph.Uint32, graph.Uint32}: neonBroadcastUint32,
 		{graph.Less, graph.Int32, graph.Bool}:         neonLessInt32ToBool,
 		{graph.LessEqual, graph.Int32, graph.Bool}:    neonLessEqualInt32ToBool,
 		{graph.Min, graph.Int32, graph.Int32}:         neonMinInt32,
 		{graph.Max, graph.Int32, graph.Int32}:         neonMaxInt32,
-		{graph.Where, graph.Uint32, graph.Uint32}:     neonWhereUint32,
-		{graph.Cast, graph.Uint32, graph.Uint32}:      neonCastUint32,
-		{graph.Broadcast, graph.Uint32, graph.Uint32}: neonBroadcastUint32,
 		{graph.Mul, graph.Uint32, graph.Uint32}:       neonMulUint32,
-		{graph.And, graph.Bool, graph.Bool}:           neonAndBool,
-		{graph.Or, graph.Bool, graph.Bool}:            neonOrBool,
-		{graph.Xor, graph.Bool, graph.Bool}:           neonXorBool,
+		{graph.Add, graph.Uint8, graph.Uint8}:         neonAddUint8,
+		{graph.Sub, graph.Uint8, graph.Uint8}:         neonSubUint8,
+		{graph.Mul, graph.Uint8, graph.Uint8}:         neonMulUint8,
+		{graph.And, graph.Uint8, graph.Uint8}:         neonAndUint8,
+		{graph.Or, graph.Uint8, graph.Uint8}:          neonOrUint8,
+		{graph.Xor, graph.Uint8, graph.Uint8}:         neonXorUint8,
+		{graph.Equal, graph.Uint8, graph.Bool}:        neonEqualUint8ToBool,
+		{graph.Where, graph.Uint8, graph.Uint8}:       neonWhereUint8,
+		{graph.Cast, graph.Uint32, graph.Uint8}:       neonCastUint32ToUint8,
+		{graph.Cast, graph.Uint8, graph.Uint32}:       neonCastUint8ToUint32,
+		{graph.Cast, graph.Uint8, graph.Bool}:         neonCastUint8ToBool,
+		{graph.Cast, graph.Int8, graph.Uint32}:        neonCastInt8ToUint32,
+		{graph.Cast, graph.Uint8, graph.Float32}:      neonCastUint8ToFloat32,
+		{graph.Cast, graph.Int8, graph.Float32}:       neonCastInt8ToFloat32,
+		{graph.Less, graph.Uint8, graph.Bool}:         neonLessUint8ToBool,
+		{graph.LessEqual, graph.Uint8, graph.Bool}:    neonLessEqualUint8ToBool,
+		{graph.Min, graph.Uint8, graph.Uint8}:         neonMinUint8,
+		{graph.Max, graph.Uint8, graph.Uint8}:         neonMaxUint8,
+		{graph.Less, graph.Int8, graph.Bool}:          neonLessInt8ToBool,
+		{graph.LessEqual, graph.Int8, graph.Bool}:     neonLessEqualInt8ToBool,
+		{graph.Min, graph.Int8, graph.Int8}:           neonMinInt8,
+		{graph.Max, graph.Int8, graph.Int8}:           neonMaxInt8,
+		{graph.Add, graph.Uint16, graph.Uint16}:       neonAddUint16,
+		{graph.Sub, graph.Uint16, graph.Uint16}:       neonSubUint16,
+		{graph.Mul, graph.Uint16, graph.Uint16}:       neonMulUint16,
+		{graph.And, graph.Uint16, graph.Uint16}:       neonAndUint16,
+		{graph.Or, graph.Uint16, graph.Uint16}:        neonOrUint16,
+		{graph.Xor, graph.Uint16, graph.Uint16}:       neonXorUint16,
+		{graph.Equal, graph.Uint16, graph.Bool}:       neonEqualUint16ToBool,
+		{graph.Where, graph.Uint16, graph.Uint16}:     neonWhereUint16,
+		{graph.Cast, graph.Uint32, graph.Uint16}:      neonCastUint32ToUint16,
+		{graph.Cast, graph.Uint16, graph.Uint32}:      neonCastUint16ToUint32,
+		{graph.Cast, graph.Uint16, graph.Bool}:        neonCastUint16ToBool,
+		{graph.Cast, graph.Int16, graph.Uint32}:       neonCastInt16ToUint32,
+		{graph.Cast, graph.Uint16, graph.Float32}:     neonCastUint16ToFloat32,
+		{graph.Cast, graph.Int16, graph.Float32}:      neonCastInt16ToFloat32,
+		{graph.Less, graph.Uint16, graph.Bool}:        neonLessUint16ToBool,
+		{graph.LessEqual, graph.Uint16, graph.Bool}:   neonLessEqualUint16ToBool,
+		{graph.Min, graph.Uint16, graph.Uint16}:       neonMinUint16,
+		{graph.Max, graph.Uint16, graph.Uint16}:       neonMaxUint16,
+		{graph.Less, graph.Int16, graph.Bool}:         neonLessInt16ToBool,
+		{graph.LessEqual, graph.Int16, graph.Bool}:    neonLessEqualInt16ToBool,
+		{graph.Min, graph.Int16, graph.Int16}:         neonMinInt16,
+		{graph.Max, graph.Int16, graph.Int16}:         neonMaxInt16,
 		{graph.Neg, graph.Float64, graph.Float64}:     neonNegFloat64,
 		{graph.Abs, graph.Float64, graph.Float64}:     neonAbsFloat64,
 		{graph.Relu, graph.Float64, graph.Float64}:    neonReluFloat64,
@@ -90,13 +131,13 @@ var neon = &Set{
 		{graph.And, graph.Uint64, graph.Uint64}:       neonAndUint64,
 		{graph.Or, graph.Uint64, graph.Uint64}:        neonOrUint64,
 		{graph.Xor, graph.Uint64, graph.Uint64}:       neonXorUint64,
+		{graph.Where, graph.Uint64, graph.Uint64}:     neonWhereUint64,
+		{graph.Cast, graph.Uint64, graph.Uint64}:      neonCastUint64,
+		{graph.Broadcast, graph.Uint64, graph.Uint64}: neonBroadcastUint64,
 		{graph.Less, graph.Int64, graph.Bool}:         neonLessInt64ToBool,
 		{graph.LessEqual, graph.Int64, graph.Bool}:    neonLessEqualInt64ToBool,
 		{graph.Min, graph.Int64, graph.Int64}:         neonMinInt64,
 		{graph.Max, graph.Int64, graph.Int64}:         neonMaxInt64,
-		{graph.Where, graph.Uint64, graph.Uint64}:     neonWhereUint64,
-		{graph.Cast, graph.Uint64, graph.Uint64}:      neonCastUint64,
-		{graph.Broadcast, graph.Uint64, graph.Uint64}: neonBroadcastUint64,
 		{graph.Cast, graph.Uint32, graph.Uint64}:      neonCastUint32ToUint64,
 		{graph.Cast, graph.Uint64, graph.Uint32}:      neonCastUint64ToUint32,
 	},
@@ -138,6 +179,7 @@ var neon = &Set{
 		4: {4, neonTransposeFloat32},
 		8: {2, neonTransposeFloat64},
 	},
+	shuffler: shuffler{4, [3]Func{neonShuffle8, neonShuffle16, neonShuffle32}},
 }
 
 func neonNegFloat32(dst, a, b, c *Operand, width, height int)
@@ -171,24 +213,65 @@ func neonCastFloat32ToF16(dst, a, b, c *Operand, width, height int)
 func neonCastBF16ToFloat32(dst, a, b, c *Operand, width, height int)
 func neonCastFloat32ToBF16(dst, a, b, c *Operand, width, height int)
 func neonCastUint32ToFloat32(dst, a, b, c *Operand, width, height int)
-func neonCastUint8ToFloat32(dst, a, b, c *Operand, width, height int)
+func neonCastInt32ToFloat32(dst, a, b, c *Operand, width, height int)
 func neonAddUint32(dst, a, b, c *Operand, width, height int)
 func neonSubUint32(dst, a, b, c *Operand, width, height int)
 func neonEqualUint32ToBool(dst, a, b, c *Operand, width, height int)
 func neonAndUint32(dst, a, b, c *Operand, width, height int)
 func neonOrUint32(dst, a, b, c *Operand, width, height int)
 func neonXorUint32(dst, a, b, c *Operand, width, height int)
+func neonWhereUint32(dst, a, b, c *Operand, width, height int)
+func neonCastUint32(dst, a, b, c *Operand, width, height int)
+func neonBroadcastUint32(dst, a, b, c *Operand, width, height int)
 func neonLessInt32ToBool(dst, a, b, c *Operand, width, height int)
 func neonLessEqualInt32ToBool(dst, a, b, c *Operand, width, height int)
 func neonMinInt32(dst, a, b, c *Operand, width, height int)
 func neonMaxInt32(dst, a, b, c *Operand, width, height int)
-func neonWhereUint32(dst, a, b, c *Operand, width, height int)
-func neonCastUint32(dst, a, b, c *Operand, width, height int)
-func neonBroadcastUint32(dst, a, b, c *Operand, width, height int)
 func neonMulUint32(dst, a, b, c *Operand, width, height int)
-func neonAndBool(dst, a, b, c *Operand, width, height int)
-func neonOrBool(dst, a, b, c *Operand, width, height int)
-func neonXorBool(dst, a, b, c *Operand, width, height int)
+func neonAddUint8(dst, a, b, c *Operand, width, height int)
+func neonSubUint8(dst, a, b, c *Operand, width, height int)
+func neonMulUint8(dst, a, b, c *Operand, width, height int)
+func neonAndUint8(dst, a, b, c *Operand, width, height int)
+func neonOrUint8(dst, a, b, c *Operand, width, height int)
+func neonXorUint8(dst, a, b, c *Operand, width, height int)
+func neonEqualUint8ToBool(dst, a, b, c *Operand, width, height int)
+func neonWhereUint8(dst, a, b, c *Operand, width, height int)
+func neonCastUint32ToUint8(dst, a, b, c *Operand, width, height int)
+func neonCastUint8ToUint32(dst, a, b, c *Operand, width, height int)
+func neonCastUint8ToBool(dst, a, b, c *Operand, width, height int)
+func neonCastInt8ToUint32(dst, a, b, c *Operand, width, height int)
+func neonCastUint8ToFloat32(dst, a, b, c *Operand, width, height int)
+func neonCastInt8ToFloat32(dst, a, b, c *Operand, width, height int)
+func neonLessUint8ToBool(dst, a, b, c *Operand, width, height int)
+func neonLessEqualUint8ToBool(dst, a, b, c *Operand, width, height int)
+func neonMinUint8(dst, a, b, c *Operand, width, height int)
+func neonMaxUint8(dst, a, b, c *Operand, width, height int)
+func neonLessInt8ToBool(dst, a, b, c *Operand, width, height int)
+func neonLessEqualInt8ToBool(dst, a, b, c *Operand, width, height int)
+func neonMinInt8(dst, a, b, c *Operand, width, height int)
+func neonMaxInt8(dst, a, b, c *Operand, width, height int)
+func neonAddUint16(dst, a, b, c *Operand, width, height int)
+func neonSubUint16(dst, a, b, c *Operand, width, height int)
+func neonMulUint16(dst, a, b, c *Operand, width, height int)
+func neonAndUint16(dst, a, b, c *Operand, width, height int)
+func neonOrUint16(dst, a, b, c *Operand, width, height int)
+func neonXorUint16(dst, a, b, c *Operand, width, height int)
+func neonEqualUint16ToBool(dst, a, b, c *Operand, width, height int)
+func neonWhereUint16(dst, a, b, c *Operand, width, height int)
+func neonCastUint32ToUint16(dst, a, b, c *Operand, width, height int)
+func neonCastUint16ToUint32(dst, a, b, c *Operand, width, height int)
+func neonCastUint16ToBool(dst, a, b, c *Operand, width, height int)
+func neonCastInt16ToUint32(dst, a, b, c *Operand, width, height int)
+func neonCastUint16ToFloat32(dst, a, b, c *Operand, width, height int)
+func neonCastInt16ToFloat32(dst, a, b, c *Operand, width, height int)
+func neonLessUint16ToBool(dst, a, b, c *Operand, width, height int)
+func neonLessEqualUint16ToBool(dst, a, b, c *Operand, width, height int)
+func neonMinUint16(dst, a, b, c *Operand, width, height int)
+func neonMaxUint16(dst, a, b, c *Operand, width, height int)
+func neonLessInt16ToBool(dst, a, b, c *Operand, width, height int)
+func neonLessEqualInt16ToBool(dst, a, b, c *Operand, width, height int)
+func neonMinInt16(dst, a, b, c *Operand, width, height int)
+func neonMaxInt16(dst, a, b, c *Operand, width, height int)
 func neonFoldAddFloat32(dst, a, b, c *Operand, width, height int)
 func neonFoldMulFloat32(dst, a, b, c *Operand, width, height int)
 func neonFoldMulAddFloat32(dst, a, b, c *Operand, width, height int)
@@ -238,13 +321,13 @@ func neonEqualUint64ToBool(dst, a, b, c *Operand, width, height int)
 func neonAndUint64(dst, a, b, c *Operand, width, height int)
 func neonOrUint64(dst, a, b, c *Operand, width, height int)
 func neonXorUint64(dst, a, b, c *Operand, width, height int)
+func neonWhereUint64(dst, a, b, c *Operand, width, height int)
+func neonCastUint64(dst, a, b, c *Operand, width, height int)
+func neonBroadcastUint64(dst, a, b, c *Operand, width, height int)
 func neonLessInt64ToBool(dst, a, b, c *Operand, width, height int)
 func neonLessEqualInt64ToBool(dst, a, b, c *Operand, width, height int)
 func neonMinInt64(dst, a, b, c *Operand, width, height int)
 func neonMaxInt64(dst, a, b, c *Operand, width, height int)
-func neonWhereUint64(dst, a, b, c *Operand, width, height int)
-func neonCastUint64(dst, a, b, c *Operand, width, height int)
-func neonBroadcastUint64(dst, a, b, c *Operand, width, height int)
 func neonCastUint32ToUint64(dst, a, b, c *Operand, width, height int)
 func neonCastUint64ToUint32(dst, a, b, c *Operand, width, height int)
 func neonFoldAddFloat64(dst, a, b, c *Operand, width, height int)
@@ -260,3 +343,6 @@ func neonProduct6x8Float64(dst, a, b, c *Operand, width, height int)
 func neonProduct4x8Float64(dst, a, b, c *Operand, width, height int)
 func neonProduct2x8Float64(dst, a, b, c *Operand, width, height int)
 func neonProduct1x8Float64(dst, a, b, c *Operand, width, height int)
+func neonShuffle8(dst, a, b, c *Operand, width, height int)
+func neonShuffle16(dst, a, b, c *Operand, width, height int)
+func neonShuffle32(dst, a, b, c *Operand, width, height int)

@@ -2904,17 +2904,23 @@ end6:
 end2:
 	RET
 
-DATA neonCastUint8ToFloat32Constants<>+0(SB)/4, $0xffff
-DATA neonCastUint8ToFloat32Constants<>+4(SB)/4, $0x4b400000
-DATA neonCastUint8ToFloat32Constants<>+8(SB)/4, $0x47800000
-GLOBL neonCastUint8ToFloat32Constants<>(SB), RODATA|NOPTR, $12
-TEXT ·neonCastUint8ToFloat32(SB), NOSPLIT, $0-48
-	MOVD $neonCastUint8ToFloat32Constants<>(SB), R12
+DATA neonCastInt32ToFloat32Constants<>+0(SB)/4, $0xffff
+DATA neonCastInt32ToFloat32Constants<>+4(SB)/4, $0x4b400000
+DATA neonCastInt32ToFloat32Constants<>+8(SB)/4, $0x80000000
+DATA neonCastInt32ToFloat32Constants<>+12(SB)/4, $0x47000000
+DATA neonCastInt32ToFloat32Constants<>+16(SB)/4, $0x47800000
+GLOBL neonCastInt32ToFloat32Constants<>(SB), RODATA|NOPTR, $20
+TEXT ·neonCastInt32ToFloat32(SB), NOSPLIT, $0-48
+	MOVD $neonCastInt32ToFloat32Constants<>(SB), R12
 	WORD $0x4d40c980 // ld1r [0 12]
 	ADD $4, R12, R14
 	WORD $0x4d40c9c1 // ld1r [1 14]
 	ADD $8, R12, R14
 	WORD $0x4d40c9c2 // ld1r [2 14]
+	ADD $12, R12, R14
+	WORD $0x4d40c9c3 // ld1r [3 14]
+	ADD $16, R12, R14
+	WORD $0x4d40c9c4 // ld1r [4 14]
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $16, R8
@@ -2937,81 +2943,28 @@ loop1:
 	MOVD 8(R13), R13
 	ADD R13, R5
 	MOVD width+32(FP), R13
-	CMP $13, R13
+	CMP $1, R13
 	BLT end4
 loop3:
 	ADD R9, R0, R14
 	PRFM 0(R14), PLDL1KEEP
-	WORD $0xbd400023 // ldr [3 1]
-	WORD $0x2f08a463 // uxtl [3 3]
-	WORD $0x2f10a463 // uxtl [3 3]
-	WORD $0x4e201c64 // and [4 3 0]
-	WORD $0x4ea11c84 // orr [4 4 1]
-	WORD $0x4ea1d484 // fsub [4 4 1]
-	WORD $0x6f300463 // ushr [3 3]
-	WORD $0x4ea11c63 // orr [3 3 1]
-	WORD $0x4ea1d463 // fsub [3 3 1]
-	WORD $0x4e22cc64 // fmla [4 3 2]
-	WORD $0x3d800004 // str [4 0]
-	WORD $0xbd400423 // ldr [3 1]
-	WORD $0x2f08a463 // uxtl [3 3]
-	WORD $0x2f10a463 // uxtl [3 3]
-	WORD $0x4e201c64 // and [4 3 0]
-	WORD $0x4ea11c84 // orr [4 4 1]
-	WORD $0x4ea1d484 // fsub [4 4 1]
-	WORD $0x6f300463 // ushr [3 3]
-	WORD $0x4ea11c63 // orr [3 3 1]
-	WORD $0x4ea1d463 // fsub [3 3 1]
-	WORD $0x4e22cc64 // fmla [4 3 2]
-	WORD $0x3d800404 // str [4 0]
-	WORD $0xbd400823 // ldr [3 1]
-	WORD $0x2f08a463 // uxtl [3 3]
-	WORD $0x2f10a463 // uxtl [3 3]
-	WORD $0x4e201c64 // and [4 3 0]
-	WORD $0x4ea11c84 // orr [4 4 1]
-	WORD $0x4ea1d484 // fsub [4 4 1]
-	WORD $0x6f300463 // ushr [3 3]
-	WORD $0x4ea11c63 // orr [3 3 1]
-	WORD $0x4ea1d463 // fsub [3 3 1]
-	WORD $0x4e22cc64 // fmla [4 3 2]
-	WORD $0x3d800804 // str [4 0]
-	WORD $0xbd400c23 // ldr [3 1]
-	WORD $0x2f08a463 // uxtl [3 3]
-	WORD $0x2f10a463 // uxtl [3 3]
-	WORD $0x4e201c64 // and [4 3 0]
-	WORD $0x4ea11c84 // orr [4 4 1]
-	WORD $0x4ea1d484 // fsub [4 4 1]
-	WORD $0x6f300463 // ushr [3 3]
-	WORD $0x4ea11c63 // orr [3 3 1]
-	WORD $0x4ea1d463 // fsub [3 3 1]
-	WORD $0x4e22cc64 // fmla [4 3 2]
-	WORD $0x3d800c04 // str [4 0]
-	ADD $64, R0
-	ADD R8, R1
-	ADD $-16, R13
-	CMP $13, R13
-	BGE loop3
-end4:
-	CMP $1, R13
-	BLT end6
-loop5:
-	WORD $0xbd400023 // ldr [3 1]
-	WORD $0x2f08a463 // uxtl [3 3]
-	WORD $0x2f10a463 // uxtl [3 3]
-	WORD $0x4e201c64 // and [4 3 0]
-	WORD $0x4ea11c84 // orr [4 4 1]
-	WORD $0x4ea1d484 // fsub [4 4 1]
-	WORD $0x6f300463 // ushr [3 3]
-	WORD $0x4ea11c63 // orr [3 3 1]
-	WORD $0x4ea1d463 // fsub [3 3 1]
-	WORD $0x4e22cc64 // fmla [4 3 2]
-	WORD $0x3d800004 // str [4 0]
+	WORD $0x3dc00025 // ldr [5 1]
+	WORD $0x6e221ca6 // eor [6 5 2]
+	WORD $0x6f3004c6 // ushr [6 6]
+	WORD $0x4ea11cc6 // orr [6 6 1]
+	WORD $0x4ea1d4c6 // fsub [6 6 1]
+	WORD $0x4ea3d4c6 // fsub [6 6 3]
+	WORD $0x4e201ca5 // and [5 5 0]
+	WORD $0x4ea11ca5 // orr [5 5 1]
+	WORD $0x4ea1d4a5 // fsub [5 5 1]
+	WORD $0x4e24ccc5 // fmla [5 6 4]
+	WORD $0x3d800005 // str [5 0]
 	ADD $16, R0
-	ADD $4, R1
+	ADD R8, R1
 	ADD $-4, R13
 	CMP $1, R13
-	BGE loop5
-end6:
+	BGE loop3
+end4:
 	ADD $-1, R11
 	CMP $1, R11
 	BGE loop1
@@ -3520,6 +3473,239 @@ end6:
 end2:
 	RET
 
+DATA neonWhereUint32Constants<>+0(SB)/4, $0x0
+GLOBL neonWhereUint32Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonWhereUint32(SB), NOSPLIT, $0-48
+	MOVD $neonWhereUint32Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $16, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xbd400021 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6ea08c21 // cmeq [1 1 0]
+	WORD $0x3dc00062 // ldr [2 3]
+	WORD $0x3dc00043 // ldr [3 2]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x3d800001 // str [1 0]
+	WORD $0xbd400421 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6ea08c21 // cmeq [1 1 0]
+	WORD $0x3dc00462 // ldr [2 3]
+	WORD $0x3dc00443 // ldr [3 2]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x3d800401 // str [1 0]
+	WORD $0xbd400821 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6ea08c21 // cmeq [1 1 0]
+	WORD $0x3dc00862 // ldr [2 3]
+	WORD $0x3dc00843 // ldr [3 2]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x3d800801 // str [1 0]
+	WORD $0xbd400c21 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6ea08c21 // cmeq [1 1 0]
+	WORD $0x3dc00c62 // ldr [2 3]
+	WORD $0x3dc00c43 // ldr [3 2]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x3d800c01 // str [1 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xbd400021 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6ea08c21 // cmeq [1 1 0]
+	WORD $0x3dc00062 // ldr [2 3]
+	WORD $0x3dc00043 // ldr [3 2]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x3d800001 // str [1 0]
+	ADD $16, R0
+	ADD $4, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonCastUint32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonBroadcastUint32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x4d40c820 // ld1r [0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x4d40c820 // ld1r [0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x4d40c820 // ld1r [0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x4d40c820 // ld1r [0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x4d40c820 // ld1r [0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $0, R1
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
 DATA neonLessInt32ToBoolConstants<>+0(SB)/4, $0x1
 DATA neonLessInt32ToBoolConstants<>+4(SB)/4, $0x0
 GLOBL neonLessInt32ToBoolConstants<>(SB), RODATA|NOPTR, $8
@@ -3894,239 +4080,6 @@ end6:
 end2:
 	RET
 
-DATA neonWhereUint32Constants<>+0(SB)/4, $0x0
-GLOBL neonWhereUint32Constants<>(SB), RODATA|NOPTR, $4
-TEXT ·neonWhereUint32(SB), NOSPLIT, $0-48
-	MOVD $neonWhereUint32Constants<>(SB), R12
-	WORD $0x4d40c980 // ld1r [0 12]
-	MOVD a+8(FP), R8
-	MOVD 16(R8), R8
-	AND $16, R8
-	MOVD b+16(FP), R9
-	MOVD 16(R9), R9
-	AND $64, R9
-	MOVD c+24(FP), R10
-	MOVD 16(R10), R10
-	AND $64, R10
-	MOVD dst+0(FP), R12
-	MOVD 24(R12), R12
-	MOVD dst+0(FP), R4
-	MOVD 0(R4), R4
-	MOVD a+8(FP), R5
-	MOVD 0(R5), R5
-	MOVD b+16(FP), R6
-	MOVD 0(R6), R6
-	MOVD c+24(FP), R7
-	MOVD 0(R7), R7
-	MOVD height+40(FP), R11
-	CMP $1, R11
-	BLT end2
-loop1:
-	MOVD R4, R0
-	MOVD dst+0(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R4
-	MOVD R5, R1
-	MOVD a+8(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R5
-	MOVD R6, R2
-	MOVD b+16(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R6
-	MOVD R7, R3
-	MOVD c+24(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R7
-	MOVD width+32(FP), R13
-	CMP $13, R13
-	BLT end4
-loop3:
-	ADD R12, R0, R14
-	PRFM 0(R14), PLDL1KEEP
-	WORD $0xbd400021 // ldr [1 1]
-	WORD $0x2f08a421 // uxtl [1 1]
-	WORD $0x2f10a421 // uxtl [1 1]
-	WORD $0x6ea08c21 // cmeq [1 1 0]
-	WORD $0x3dc00062 // ldr [2 3]
-	WORD $0x3dc00043 // ldr [3 2]
-	WORD $0x6e631c41 // bsl [1 2 3]
-	WORD $0x3d800001 // str [1 0]
-	WORD $0xbd400421 // ldr [1 1]
-	WORD $0x2f08a421 // uxtl [1 1]
-	WORD $0x2f10a421 // uxtl [1 1]
-	WORD $0x6ea08c21 // cmeq [1 1 0]
-	WORD $0x3dc00462 // ldr [2 3]
-	WORD $0x3dc00443 // ldr [3 2]
-	WORD $0x6e631c41 // bsl [1 2 3]
-	WORD $0x3d800401 // str [1 0]
-	WORD $0xbd400821 // ldr [1 1]
-	WORD $0x2f08a421 // uxtl [1 1]
-	WORD $0x2f10a421 // uxtl [1 1]
-	WORD $0x6ea08c21 // cmeq [1 1 0]
-	WORD $0x3dc00862 // ldr [2 3]
-	WORD $0x3dc00843 // ldr [3 2]
-	WORD $0x6e631c41 // bsl [1 2 3]
-	WORD $0x3d800801 // str [1 0]
-	WORD $0xbd400c21 // ldr [1 1]
-	WORD $0x2f08a421 // uxtl [1 1]
-	WORD $0x2f10a421 // uxtl [1 1]
-	WORD $0x6ea08c21 // cmeq [1 1 0]
-	WORD $0x3dc00c62 // ldr [2 3]
-	WORD $0x3dc00c43 // ldr [3 2]
-	WORD $0x6e631c41 // bsl [1 2 3]
-	WORD $0x3d800c01 // str [1 0]
-	ADD $64, R0
-	ADD R8, R1
-	ADD R9, R2
-	ADD R10, R3
-	ADD $-16, R13
-	CMP $13, R13
-	BGE loop3
-end4:
-	CMP $1, R13
-	BLT end6
-loop5:
-	WORD $0xbd400021 // ldr [1 1]
-	WORD $0x2f08a421 // uxtl [1 1]
-	WORD $0x2f10a421 // uxtl [1 1]
-	WORD $0x6ea08c21 // cmeq [1 1 0]
-	WORD $0x3dc00062 // ldr [2 3]
-	WORD $0x3dc00043 // ldr [3 2]
-	WORD $0x6e631c41 // bsl [1 2 3]
-	WORD $0x3d800001 // str [1 0]
-	ADD $16, R0
-	ADD $4, R1
-	ADD $16, R2
-	ADD $16, R3
-	ADD $-4, R13
-	CMP $1, R13
-	BGE loop5
-end6:
-	ADD $-1, R11
-	CMP $1, R11
-	BGE loop1
-end2:
-	RET
-
-TEXT ·neonCastUint32(SB), NOSPLIT, $0-48
-	MOVD a+8(FP), R8
-	MOVD 16(R8), R8
-	AND $64, R8
-	MOVD dst+0(FP), R9
-	MOVD 24(R9), R9
-	MOVD dst+0(FP), R4
-	MOVD 0(R4), R4
-	MOVD a+8(FP), R5
-	MOVD 0(R5), R5
-	MOVD height+40(FP), R11
-	CMP $1, R11
-	BLT end2
-loop1:
-	MOVD R4, R0
-	MOVD dst+0(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R4
-	MOVD R5, R1
-	MOVD a+8(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R5
-	MOVD width+32(FP), R13
-	CMP $13, R13
-	BLT end4
-loop3:
-	ADD R9, R0, R14
-	PRFM 0(R14), PLDL1KEEP
-	WORD $0x3dc00020 // ldr [0 1]
-	WORD $0x3d800000 // str [0 0]
-	WORD $0x3dc00420 // ldr [0 1]
-	WORD $0x3d800400 // str [0 0]
-	WORD $0x3dc00820 // ldr [0 1]
-	WORD $0x3d800800 // str [0 0]
-	WORD $0x3dc00c20 // ldr [0 1]
-	WORD $0x3d800c00 // str [0 0]
-	ADD $64, R0
-	ADD R8, R1
-	ADD $-16, R13
-	CMP $13, R13
-	BGE loop3
-end4:
-	CMP $1, R13
-	BLT end6
-loop5:
-	WORD $0x3dc00020 // ldr [0 1]
-	WORD $0x3d800000 // str [0 0]
-	ADD $16, R0
-	ADD $16, R1
-	ADD $-4, R13
-	CMP $1, R13
-	BGE loop5
-end6:
-	ADD $-1, R11
-	CMP $1, R11
-	BGE loop1
-end2:
-	RET
-
-TEXT ·neonBroadcastUint32(SB), NOSPLIT, $0-48
-	MOVD a+8(FP), R8
-	MOVD 16(R8), R8
-	AND $64, R8
-	MOVD dst+0(FP), R9
-	MOVD 24(R9), R9
-	MOVD dst+0(FP), R4
-	MOVD 0(R4), R4
-	MOVD a+8(FP), R5
-	MOVD 0(R5), R5
-	MOVD height+40(FP), R11
-	CMP $1, R11
-	BLT end2
-loop1:
-	MOVD R4, R0
-	MOVD dst+0(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R4
-	MOVD R5, R1
-	MOVD a+8(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R5
-	MOVD width+32(FP), R13
-	CMP $13, R13
-	BLT end4
-loop3:
-	ADD R9, R0, R14
-	PRFM 0(R14), PLDL1KEEP
-	WORD $0x4d40c820 // ld1r [0 1]
-	WORD $0x3d800000 // str [0 0]
-	WORD $0x4d40c820 // ld1r [0 1]
-	WORD $0x3d800400 // str [0 0]
-	WORD $0x4d40c820 // ld1r [0 1]
-	WORD $0x3d800800 // str [0 0]
-	WORD $0x4d40c820 // ld1r [0 1]
-	WORD $0x3d800c00 // str [0 0]
-	ADD $64, R0
-	ADD R8, R1
-	ADD $-16, R13
-	CMP $13, R13
-	BGE loop3
-end4:
-	CMP $1, R13
-	BLT end6
-loop5:
-	WORD $0x4d40c820 // ld1r [0 1]
-	WORD $0x3d800000 // str [0 0]
-	ADD $16, R0
-	ADD $0, R1
-	ADD $-4, R13
-	CMP $1, R13
-	BGE loop5
-end6:
-	ADD $-1, R11
-	CMP $1, R11
-	BGE loop1
-end2:
-	RET
-
 TEXT ·neonMulUint32(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
@@ -4207,7 +4160,364 @@ end6:
 end2:
 	RET
 
-TEXT ·neonAndBool(SB), NOSPLIT, $0-48
+DATA neonAddUint8Constants<>+0(SB)/4, $0xff
+GLOBL neonAddUint8Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonAddUint8(SB), NOSPLIT, $0-48
+	MOVD $neonAddUint8Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $16, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $16, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xbd400021 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xbd400042 // ldr [2 2]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x4ea28421 // add [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	WORD $0xbd400421 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xbd400442 // ldr [2 2]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x4ea28421 // add [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00041f // str [31 0]
+	WORD $0xbd400821 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xbd400842 // ldr [2 2]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x4ea28421 // add [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00081f // str [31 0]
+	WORD $0xbd400c21 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xbd400c42 // ldr [2 2]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x4ea28421 // add [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd000c1f // str [31 0]
+	ADD $16, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xbd400021 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xbd400042 // ldr [2 2]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x4ea28421 // add [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $4, R1
+	ADD $4, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonSubUint8Constants<>+0(SB)/4, $0xff
+GLOBL neonSubUint8Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonSubUint8(SB), NOSPLIT, $0-48
+	MOVD $neonSubUint8Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $16, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $16, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xbd400021 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xbd400042 // ldr [2 2]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x6ea28421 // sub [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	WORD $0xbd400421 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xbd400442 // ldr [2 2]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x6ea28421 // sub [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00041f // str [31 0]
+	WORD $0xbd400821 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xbd400842 // ldr [2 2]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x6ea28421 // sub [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00081f // str [31 0]
+	WORD $0xbd400c21 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xbd400c42 // ldr [2 2]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x6ea28421 // sub [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd000c1f // str [31 0]
+	ADD $16, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xbd400021 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xbd400042 // ldr [2 2]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x6ea28421 // sub [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $4, R1
+	ADD $4, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonMulUint8Constants<>+0(SB)/4, $0xff
+GLOBL neonMulUint8Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonMulUint8(SB), NOSPLIT, $0-48
+	MOVD $neonMulUint8Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $16, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $16, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xbd400021 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xbd400042 // ldr [2 2]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x4ea29c21 // mul [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	WORD $0xbd400421 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xbd400442 // ldr [2 2]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x4ea29c21 // mul [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00041f // str [31 0]
+	WORD $0xbd400821 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xbd400842 // ldr [2 2]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x4ea29c21 // mul [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00081f // str [31 0]
+	WORD $0xbd400c21 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xbd400c42 // ldr [2 2]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x4ea29c21 // mul [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd000c1f // str [31 0]
+	ADD $16, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xbd400021 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xbd400042 // ldr [2 2]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x4ea29c21 // mul [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $4, R1
+	ADD $4, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonAndUint8(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $16, R8
@@ -4317,7 +4627,7 @@ end6:
 end2:
 	RET
 
-TEXT ·neonOrBool(SB), NOSPLIT, $0-48
+TEXT ·neonOrUint8(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $16, R8
@@ -4427,7 +4737,7 @@ end6:
 end2:
 	RET
 
-TEXT ·neonXorBool(SB), NOSPLIT, $0-48
+TEXT ·neonXorUint8(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
 	AND $16, R8
@@ -4527,6 +4837,4002 @@ loop5:
 	ADD $4, R0
 	ADD $4, R1
 	ADD $4, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonEqualUint8ToBoolConstants<>+0(SB)/4, $0x1
+DATA neonEqualUint8ToBoolConstants<>+4(SB)/4, $0x0
+GLOBL neonEqualUint8ToBoolConstants<>(SB), RODATA|NOPTR, $8
+TEXT ·neonEqualUint8ToBool(SB), NOSPLIT, $0-48
+	MOVD $neonEqualUint8ToBoolConstants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c1 // ld1r [1 14]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $16, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $16, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xbd400022 // ldr [2 1]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xbd400043 // ldr [3 2]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6ea38c42 // cmeq [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	WORD $0xbd400422 // ldr [2 1]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xbd400443 // ldr [3 2]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6ea38c42 // cmeq [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00041f // str [31 0]
+	WORD $0xbd400822 // ldr [2 1]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xbd400843 // ldr [3 2]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6ea38c42 // cmeq [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00081f // str [31 0]
+	WORD $0xbd400c22 // ldr [2 1]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xbd400c43 // ldr [3 2]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6ea38c42 // cmeq [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd000c1f // str [31 0]
+	ADD $16, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xbd400022 // ldr [2 1]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xbd400043 // ldr [3 2]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6ea38c42 // cmeq [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $4, R1
+	ADD $4, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonWhereUint8Constants<>+0(SB)/4, $0x0
+GLOBL neonWhereUint8Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonWhereUint8(SB), NOSPLIT, $0-48
+	MOVD $neonWhereUint8Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $16, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $16, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $16, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xbd400021 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6ea08c21 // cmeq [1 1 0]
+	WORD $0xbd400062 // ldr [2 3]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xbd400043 // ldr [3 2]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	WORD $0xbd400421 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6ea08c21 // cmeq [1 1 0]
+	WORD $0xbd400462 // ldr [2 3]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xbd400443 // ldr [3 2]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00041f // str [31 0]
+	WORD $0xbd400821 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6ea08c21 // cmeq [1 1 0]
+	WORD $0xbd400862 // ldr [2 3]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xbd400843 // ldr [3 2]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00081f // str [31 0]
+	WORD $0xbd400c21 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6ea08c21 // cmeq [1 1 0]
+	WORD $0xbd400c62 // ldr [2 3]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xbd400c43 // ldr [3 2]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd000c1f // str [31 0]
+	ADD $16, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xbd400021 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6ea08c21 // cmeq [1 1 0]
+	WORD $0xbd400062 // ldr [2 3]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xbd400043 // ldr [3 2]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $4, R1
+	ADD $4, R2
+	ADD $4, R3
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonCastUint32ToUint8Constants<>+0(SB)/4, $0xff
+GLOBL neonCastUint32ToUint8Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonCastUint32ToUint8(SB), NOSPLIT, $0-48
+	MOVD $neonCastUint32ToUint8Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00021 // ldr [1 1]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	WORD $0x3dc00421 // ldr [1 1]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00041f // str [31 0]
+	WORD $0x3dc00821 // ldr [1 1]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00081f // str [31 0]
+	WORD $0x3dc00c21 // ldr [1 1]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd000c1f // str [31 0]
+	ADD $16, R0
+	ADD R8, R1
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00021 // ldr [1 1]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $16, R1
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonCastUint8ToUint32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $16, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xbd400020 // ldr [0 1]
+	WORD $0x2f08a400 // uxtl [0 0]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0xbd400420 // ldr [0 1]
+	WORD $0x2f08a400 // uxtl [0 0]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0xbd400820 // ldr [0 1]
+	WORD $0x2f08a400 // uxtl [0 0]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0xbd400c20 // ldr [0 1]
+	WORD $0x2f08a400 // uxtl [0 0]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xbd400020 // ldr [0 1]
+	WORD $0x2f08a400 // uxtl [0 0]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $4, R1
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonCastUint8ToBoolConstants<>+0(SB)/4, $0x0
+DATA neonCastUint8ToBoolConstants<>+4(SB)/4, $0x1
+GLOBL neonCastUint8ToBoolConstants<>(SB), RODATA|NOPTR, $8
+TEXT ·neonCastUint8ToBool(SB), NOSPLIT, $0-48
+	MOVD $neonCastUint8ToBoolConstants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c1 // ld1r [1 14]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $16, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xbd400022 // ldr [2 1]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x6ea08c42 // cmeq [2 2 0]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	WORD $0xbd400422 // ldr [2 1]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x6ea08c42 // cmeq [2 2 0]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00041f // str [31 0]
+	WORD $0xbd400822 // ldr [2 1]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x6ea08c42 // cmeq [2 2 0]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00081f // str [31 0]
+	WORD $0xbd400c22 // ldr [2 1]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x6ea08c42 // cmeq [2 2 0]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd000c1f // str [31 0]
+	ADD $16, R0
+	ADD R8, R1
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xbd400022 // ldr [2 1]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x6ea08c42 // cmeq [2 2 0]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $4, R1
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonCastInt8ToUint32Constants<>+0(SB)/4, $0x80
+GLOBL neonCastInt8ToUint32Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonCastInt8ToUint32(SB), NOSPLIT, $0-48
+	MOVD $neonCastInt8ToUint32Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $16, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xbd400021 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c21 // eor [1 1 0]
+	WORD $0x6ea08421 // sub [1 1 0]
+	WORD $0x3d800001 // str [1 0]
+	WORD $0xbd400421 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c21 // eor [1 1 0]
+	WORD $0x6ea08421 // sub [1 1 0]
+	WORD $0x3d800401 // str [1 0]
+	WORD $0xbd400821 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c21 // eor [1 1 0]
+	WORD $0x6ea08421 // sub [1 1 0]
+	WORD $0x3d800801 // str [1 0]
+	WORD $0xbd400c21 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c21 // eor [1 1 0]
+	WORD $0x6ea08421 // sub [1 1 0]
+	WORD $0x3d800c01 // str [1 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xbd400021 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c21 // eor [1 1 0]
+	WORD $0x6ea08421 // sub [1 1 0]
+	WORD $0x3d800001 // str [1 0]
+	ADD $16, R0
+	ADD $4, R1
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonCastUint8ToFloat32Constants<>+0(SB)/4, $0x4b400000
+GLOBL neonCastUint8ToFloat32Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonCastUint8ToFloat32(SB), NOSPLIT, $0-48
+	MOVD $neonCastUint8ToFloat32Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $16, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xbd400021 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea01c21 // orr [1 1 0]
+	WORD $0x4ea0d421 // fsub [1 1 0]
+	WORD $0x3d800001 // str [1 0]
+	WORD $0xbd400421 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea01c21 // orr [1 1 0]
+	WORD $0x4ea0d421 // fsub [1 1 0]
+	WORD $0x3d800401 // str [1 0]
+	WORD $0xbd400821 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea01c21 // orr [1 1 0]
+	WORD $0x4ea0d421 // fsub [1 1 0]
+	WORD $0x3d800801 // str [1 0]
+	WORD $0xbd400c21 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea01c21 // orr [1 1 0]
+	WORD $0x4ea0d421 // fsub [1 1 0]
+	WORD $0x3d800c01 // str [1 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xbd400021 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea01c21 // orr [1 1 0]
+	WORD $0x4ea0d421 // fsub [1 1 0]
+	WORD $0x3d800001 // str [1 0]
+	ADD $16, R0
+	ADD $4, R1
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonCastInt8ToFloat32Constants<>+0(SB)/4, $0x80
+DATA neonCastInt8ToFloat32Constants<>+4(SB)/4, $0x4b400000
+DATA neonCastInt8ToFloat32Constants<>+8(SB)/4, $0x43000000
+GLOBL neonCastInt8ToFloat32Constants<>(SB), RODATA|NOPTR, $12
+TEXT ·neonCastInt8ToFloat32(SB), NOSPLIT, $0-48
+	MOVD $neonCastInt8ToFloat32Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c1 // ld1r [1 14]
+	ADD $8, R12, R14
+	WORD $0x4d40c9c2 // ld1r [2 14]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $16, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xbd400023 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0x4ea11c63 // orr [3 3 1]
+	WORD $0x4ea1d463 // fsub [3 3 1]
+	WORD $0x4ea2d463 // fsub [3 3 2]
+	WORD $0x3d800003 // str [3 0]
+	WORD $0xbd400423 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0x4ea11c63 // orr [3 3 1]
+	WORD $0x4ea1d463 // fsub [3 3 1]
+	WORD $0x4ea2d463 // fsub [3 3 2]
+	WORD $0x3d800403 // str [3 0]
+	WORD $0xbd400823 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0x4ea11c63 // orr [3 3 1]
+	WORD $0x4ea1d463 // fsub [3 3 1]
+	WORD $0x4ea2d463 // fsub [3 3 2]
+	WORD $0x3d800803 // str [3 0]
+	WORD $0xbd400c23 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0x4ea11c63 // orr [3 3 1]
+	WORD $0x4ea1d463 // fsub [3 3 1]
+	WORD $0x4ea2d463 // fsub [3 3 2]
+	WORD $0x3d800c03 // str [3 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xbd400023 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0x4ea11c63 // orr [3 3 1]
+	WORD $0x4ea1d463 // fsub [3 3 1]
+	WORD $0x4ea2d463 // fsub [3 3 2]
+	WORD $0x3d800003 // str [3 0]
+	ADD $16, R0
+	ADD $4, R1
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonLessUint8ToBoolConstants<>+0(SB)/4, $0x1
+DATA neonLessUint8ToBoolConstants<>+4(SB)/4, $0x0
+GLOBL neonLessUint8ToBoolConstants<>(SB), RODATA|NOPTR, $8
+TEXT ·neonLessUint8ToBool(SB), NOSPLIT, $0-48
+	MOVD $neonLessUint8ToBoolConstants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c1 // ld1r [1 14]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $16, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $16, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xbd400042 // ldr [2 2]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xbd400023 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	WORD $0xbd400442 // ldr [2 2]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xbd400423 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00041f // str [31 0]
+	WORD $0xbd400842 // ldr [2 2]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xbd400823 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00081f // str [31 0]
+	WORD $0xbd400c42 // ldr [2 2]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xbd400c23 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd000c1f // str [31 0]
+	ADD $16, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xbd400042 // ldr [2 2]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xbd400023 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $4, R1
+	ADD $4, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonLessEqualUint8ToBoolConstants<>+0(SB)/4, $0x0
+DATA neonLessEqualUint8ToBoolConstants<>+4(SB)/4, $0x1
+GLOBL neonLessEqualUint8ToBoolConstants<>(SB), RODATA|NOPTR, $8
+TEXT ·neonLessEqualUint8ToBool(SB), NOSPLIT, $0-48
+	MOVD $neonLessEqualUint8ToBoolConstants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c1 // ld1r [1 14]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $16, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $16, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xbd400022 // ldr [2 1]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xbd400043 // ldr [3 2]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	WORD $0xbd400422 // ldr [2 1]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xbd400443 // ldr [3 2]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00041f // str [31 0]
+	WORD $0xbd400822 // ldr [2 1]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xbd400843 // ldr [3 2]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00081f // str [31 0]
+	WORD $0xbd400c22 // ldr [2 1]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xbd400c43 // ldr [3 2]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd000c1f // str [31 0]
+	ADD $16, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xbd400022 // ldr [2 1]
+	WORD $0x2f08a442 // uxtl [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xbd400043 // ldr [3 2]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $4, R1
+	ADD $4, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonMinUint8(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $16, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $16, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xbd400040 // ldr [0 2]
+	WORD $0x2f08a400 // uxtl [0 0]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xbd400021 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e601c22 // bsl [2 1 0]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	WORD $0xbd400440 // ldr [0 2]
+	WORD $0x2f08a400 // uxtl [0 0]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xbd400421 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e601c22 // bsl [2 1 0]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00041f // str [31 0]
+	WORD $0xbd400840 // ldr [0 2]
+	WORD $0x2f08a400 // uxtl [0 0]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xbd400821 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e601c22 // bsl [2 1 0]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00081f // str [31 0]
+	WORD $0xbd400c40 // ldr [0 2]
+	WORD $0x2f08a400 // uxtl [0 0]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xbd400c21 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e601c22 // bsl [2 1 0]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd000c1f // str [31 0]
+	ADD $16, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xbd400040 // ldr [0 2]
+	WORD $0x2f08a400 // uxtl [0 0]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xbd400021 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e601c22 // bsl [2 1 0]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $4, R1
+	ADD $4, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonMaxUint8(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $16, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $16, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xbd400040 // ldr [0 2]
+	WORD $0x2f08a400 // uxtl [0 0]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xbd400021 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	WORD $0xbd400440 // ldr [0 2]
+	WORD $0x2f08a400 // uxtl [0 0]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xbd400421 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00041f // str [31 0]
+	WORD $0xbd400840 // ldr [0 2]
+	WORD $0x2f08a400 // uxtl [0 0]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xbd400821 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00081f // str [31 0]
+	WORD $0xbd400c40 // ldr [0 2]
+	WORD $0x2f08a400 // uxtl [0 0]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xbd400c21 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd000c1f // str [31 0]
+	ADD $16, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xbd400040 // ldr [0 2]
+	WORD $0x2f08a400 // uxtl [0 0]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xbd400021 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $4, R1
+	ADD $4, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonLessInt8ToBoolConstants<>+0(SB)/4, $0x80
+DATA neonLessInt8ToBoolConstants<>+4(SB)/4, $0x1
+DATA neonLessInt8ToBoolConstants<>+8(SB)/4, $0x0
+GLOBL neonLessInt8ToBoolConstants<>(SB), RODATA|NOPTR, $12
+TEXT ·neonLessInt8ToBool(SB), NOSPLIT, $0-48
+	MOVD $neonLessInt8ToBoolConstants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c1 // ld1r [1 14]
+	ADD $8, R12, R14
+	WORD $0x4d40c9c2 // ld1r [2 14]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $16, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $16, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xbd400043 // ldr [3 2]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0xbd400024 // ldr [4 1]
+	WORD $0x2f08a484 // uxtl [4 4]
+	WORD $0x2f10a484 // uxtl [4 4]
+	WORD $0x6e201c84 // eor [4 4 0]
+	WORD $0x4ea43463 // cmgt [3 3 4]
+	WORD $0x6e621c23 // bsl [3 1 2]
+	WORD $0x0e61287f // xtn [31 3]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	WORD $0xbd400443 // ldr [3 2]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0xbd400424 // ldr [4 1]
+	WORD $0x2f08a484 // uxtl [4 4]
+	WORD $0x2f10a484 // uxtl [4 4]
+	WORD $0x6e201c84 // eor [4 4 0]
+	WORD $0x4ea43463 // cmgt [3 3 4]
+	WORD $0x6e621c23 // bsl [3 1 2]
+	WORD $0x0e61287f // xtn [31 3]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00041f // str [31 0]
+	WORD $0xbd400843 // ldr [3 2]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0xbd400824 // ldr [4 1]
+	WORD $0x2f08a484 // uxtl [4 4]
+	WORD $0x2f10a484 // uxtl [4 4]
+	WORD $0x6e201c84 // eor [4 4 0]
+	WORD $0x4ea43463 // cmgt [3 3 4]
+	WORD $0x6e621c23 // bsl [3 1 2]
+	WORD $0x0e61287f // xtn [31 3]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00081f // str [31 0]
+	WORD $0xbd400c43 // ldr [3 2]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0xbd400c24 // ldr [4 1]
+	WORD $0x2f08a484 // uxtl [4 4]
+	WORD $0x2f10a484 // uxtl [4 4]
+	WORD $0x6e201c84 // eor [4 4 0]
+	WORD $0x4ea43463 // cmgt [3 3 4]
+	WORD $0x6e621c23 // bsl [3 1 2]
+	WORD $0x0e61287f // xtn [31 3]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd000c1f // str [31 0]
+	ADD $16, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xbd400043 // ldr [3 2]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0xbd400024 // ldr [4 1]
+	WORD $0x2f08a484 // uxtl [4 4]
+	WORD $0x2f10a484 // uxtl [4 4]
+	WORD $0x6e201c84 // eor [4 4 0]
+	WORD $0x4ea43463 // cmgt [3 3 4]
+	WORD $0x6e621c23 // bsl [3 1 2]
+	WORD $0x0e61287f // xtn [31 3]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $4, R1
+	ADD $4, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonLessEqualInt8ToBoolConstants<>+0(SB)/4, $0x80
+DATA neonLessEqualInt8ToBoolConstants<>+4(SB)/4, $0x0
+DATA neonLessEqualInt8ToBoolConstants<>+8(SB)/4, $0x1
+GLOBL neonLessEqualInt8ToBoolConstants<>(SB), RODATA|NOPTR, $12
+TEXT ·neonLessEqualInt8ToBool(SB), NOSPLIT, $0-48
+	MOVD $neonLessEqualInt8ToBoolConstants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c1 // ld1r [1 14]
+	ADD $8, R12, R14
+	WORD $0x4d40c9c2 // ld1r [2 14]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $16, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $16, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xbd400023 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0xbd400044 // ldr [4 2]
+	WORD $0x2f08a484 // uxtl [4 4]
+	WORD $0x2f10a484 // uxtl [4 4]
+	WORD $0x6e201c84 // eor [4 4 0]
+	WORD $0x4ea43463 // cmgt [3 3 4]
+	WORD $0x6e621c23 // bsl [3 1 2]
+	WORD $0x0e61287f // xtn [31 3]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	WORD $0xbd400423 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0xbd400444 // ldr [4 2]
+	WORD $0x2f08a484 // uxtl [4 4]
+	WORD $0x2f10a484 // uxtl [4 4]
+	WORD $0x6e201c84 // eor [4 4 0]
+	WORD $0x4ea43463 // cmgt [3 3 4]
+	WORD $0x6e621c23 // bsl [3 1 2]
+	WORD $0x0e61287f // xtn [31 3]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00041f // str [31 0]
+	WORD $0xbd400823 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0xbd400844 // ldr [4 2]
+	WORD $0x2f08a484 // uxtl [4 4]
+	WORD $0x2f10a484 // uxtl [4 4]
+	WORD $0x6e201c84 // eor [4 4 0]
+	WORD $0x4ea43463 // cmgt [3 3 4]
+	WORD $0x6e621c23 // bsl [3 1 2]
+	WORD $0x0e61287f // xtn [31 3]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00081f // str [31 0]
+	WORD $0xbd400c23 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0xbd400c44 // ldr [4 2]
+	WORD $0x2f08a484 // uxtl [4 4]
+	WORD $0x2f10a484 // uxtl [4 4]
+	WORD $0x6e201c84 // eor [4 4 0]
+	WORD $0x4ea43463 // cmgt [3 3 4]
+	WORD $0x6e621c23 // bsl [3 1 2]
+	WORD $0x0e61287f // xtn [31 3]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd000c1f // str [31 0]
+	ADD $16, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xbd400023 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0xbd400044 // ldr [4 2]
+	WORD $0x2f08a484 // uxtl [4 4]
+	WORD $0x2f10a484 // uxtl [4 4]
+	WORD $0x6e201c84 // eor [4 4 0]
+	WORD $0x4ea43463 // cmgt [3 3 4]
+	WORD $0x6e621c23 // bsl [3 1 2]
+	WORD $0x0e61287f // xtn [31 3]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $4, R1
+	ADD $4, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonMinInt8Constants<>+0(SB)/4, $0x80
+GLOBL neonMinInt8Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonMinInt8(SB), NOSPLIT, $0-48
+	MOVD $neonMinInt8Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $16, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $16, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xbd400041 // ldr [1 2]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c22 // eor [2 1 0]
+	WORD $0xbd400023 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c64 // eor [4 3 0]
+	WORD $0x4ea43442 // cmgt [2 2 4]
+	WORD $0x6e611c62 // bsl [2 3 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	WORD $0xbd400441 // ldr [1 2]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c22 // eor [2 1 0]
+	WORD $0xbd400423 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c64 // eor [4 3 0]
+	WORD $0x4ea43442 // cmgt [2 2 4]
+	WORD $0x6e611c62 // bsl [2 3 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00041f // str [31 0]
+	WORD $0xbd400841 // ldr [1 2]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c22 // eor [2 1 0]
+	WORD $0xbd400823 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c64 // eor [4 3 0]
+	WORD $0x4ea43442 // cmgt [2 2 4]
+	WORD $0x6e611c62 // bsl [2 3 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00081f // str [31 0]
+	WORD $0xbd400c41 // ldr [1 2]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c22 // eor [2 1 0]
+	WORD $0xbd400c23 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c64 // eor [4 3 0]
+	WORD $0x4ea43442 // cmgt [2 2 4]
+	WORD $0x6e611c62 // bsl [2 3 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd000c1f // str [31 0]
+	ADD $16, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xbd400041 // ldr [1 2]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c22 // eor [2 1 0]
+	WORD $0xbd400023 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c64 // eor [4 3 0]
+	WORD $0x4ea43442 // cmgt [2 2 4]
+	WORD $0x6e611c62 // bsl [2 3 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $4, R1
+	ADD $4, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonMaxInt8Constants<>+0(SB)/4, $0x80
+GLOBL neonMaxInt8Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonMaxInt8(SB), NOSPLIT, $0-48
+	MOVD $neonMaxInt8Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $16, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $16, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xbd400041 // ldr [1 2]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c22 // eor [2 1 0]
+	WORD $0xbd400023 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c64 // eor [4 3 0]
+	WORD $0x4ea43442 // cmgt [2 2 4]
+	WORD $0x6e631c22 // bsl [2 1 3]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	WORD $0xbd400441 // ldr [1 2]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c22 // eor [2 1 0]
+	WORD $0xbd400423 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c64 // eor [4 3 0]
+	WORD $0x4ea43442 // cmgt [2 2 4]
+	WORD $0x6e631c22 // bsl [2 1 3]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00041f // str [31 0]
+	WORD $0xbd400841 // ldr [1 2]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c22 // eor [2 1 0]
+	WORD $0xbd400823 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c64 // eor [4 3 0]
+	WORD $0x4ea43442 // cmgt [2 2 4]
+	WORD $0x6e631c22 // bsl [2 1 3]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00081f // str [31 0]
+	WORD $0xbd400c41 // ldr [1 2]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c22 // eor [2 1 0]
+	WORD $0xbd400c23 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c64 // eor [4 3 0]
+	WORD $0x4ea43442 // cmgt [2 2 4]
+	WORD $0x6e631c22 // bsl [2 1 3]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd000c1f // str [31 0]
+	ADD $16, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xbd400041 // ldr [1 2]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c22 // eor [2 1 0]
+	WORD $0xbd400023 // ldr [3 1]
+	WORD $0x2f08a463 // uxtl [3 3]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c64 // eor [4 3 0]
+	WORD $0x4ea43442 // cmgt [2 2 4]
+	WORD $0x6e631c22 // bsl [2 1 3]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $4, R1
+	ADD $4, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonAddUint16Constants<>+0(SB)/4, $0xffff
+GLOBL neonAddUint16Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonAddUint16(SB), NOSPLIT, $0-48
+	MOVD $neonAddUint16Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $32, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $32, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xfd400021 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xfd400042 // ldr [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x4ea28421 // add [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd00001f // str [31 0]
+	WORD $0xfd400421 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xfd400442 // ldr [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x4ea28421 // add [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd00041f // str [31 0]
+	WORD $0xfd400821 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xfd400842 // ldr [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x4ea28421 // add [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd00081f // str [31 0]
+	WORD $0xfd400c21 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xfd400c42 // ldr [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x4ea28421 // add [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd000c1f // str [31 0]
+	ADD $32, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xfd400021 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xfd400042 // ldr [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x4ea28421 // add [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd00001f // str [31 0]
+	ADD $8, R0
+	ADD $8, R1
+	ADD $8, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonSubUint16Constants<>+0(SB)/4, $0xffff
+GLOBL neonSubUint16Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonSubUint16(SB), NOSPLIT, $0-48
+	MOVD $neonSubUint16Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $32, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $32, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xfd400021 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xfd400042 // ldr [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x6ea28421 // sub [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd00001f // str [31 0]
+	WORD $0xfd400421 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xfd400442 // ldr [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x6ea28421 // sub [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd00041f // str [31 0]
+	WORD $0xfd400821 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xfd400842 // ldr [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x6ea28421 // sub [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd00081f // str [31 0]
+	WORD $0xfd400c21 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xfd400c42 // ldr [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x6ea28421 // sub [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd000c1f // str [31 0]
+	ADD $32, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xfd400021 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xfd400042 // ldr [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x6ea28421 // sub [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd00001f // str [31 0]
+	ADD $8, R0
+	ADD $8, R1
+	ADD $8, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonMulUint16Constants<>+0(SB)/4, $0xffff
+GLOBL neonMulUint16Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonMulUint16(SB), NOSPLIT, $0-48
+	MOVD $neonMulUint16Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $32, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $32, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xfd400021 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xfd400042 // ldr [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x4ea29c21 // mul [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd00001f // str [31 0]
+	WORD $0xfd400421 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xfd400442 // ldr [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x4ea29c21 // mul [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd00041f // str [31 0]
+	WORD $0xfd400821 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xfd400842 // ldr [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x4ea29c21 // mul [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd00081f // str [31 0]
+	WORD $0xfd400c21 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xfd400c42 // ldr [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x4ea29c21 // mul [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd000c1f // str [31 0]
+	ADD $32, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xfd400021 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0xfd400042 // ldr [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x4ea29c21 // mul [1 1 2]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd00001f // str [31 0]
+	ADD $8, R0
+	ADD $8, R1
+	ADD $8, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonAndUint16(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $32, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $32, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xfd400020 // ldr [0 1]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400041 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4e211c00 // and [0 0 1]
+	WORD $0x0e61281f // xtn [31 0]
+	WORD $0xfd00001f // str [31 0]
+	WORD $0xfd400420 // ldr [0 1]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400441 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4e211c00 // and [0 0 1]
+	WORD $0x0e61281f // xtn [31 0]
+	WORD $0xfd00041f // str [31 0]
+	WORD $0xfd400820 // ldr [0 1]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400841 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4e211c00 // and [0 0 1]
+	WORD $0x0e61281f // xtn [31 0]
+	WORD $0xfd00081f // str [31 0]
+	WORD $0xfd400c20 // ldr [0 1]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400c41 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4e211c00 // and [0 0 1]
+	WORD $0x0e61281f // xtn [31 0]
+	WORD $0xfd000c1f // str [31 0]
+	ADD $32, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xfd400020 // ldr [0 1]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400041 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4e211c00 // and [0 0 1]
+	WORD $0x0e61281f // xtn [31 0]
+	WORD $0xfd00001f // str [31 0]
+	ADD $8, R0
+	ADD $8, R1
+	ADD $8, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonOrUint16(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $32, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $32, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xfd400020 // ldr [0 1]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400041 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea11c00 // orr [0 0 1]
+	WORD $0x0e61281f // xtn [31 0]
+	WORD $0xfd00001f // str [31 0]
+	WORD $0xfd400420 // ldr [0 1]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400441 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea11c00 // orr [0 0 1]
+	WORD $0x0e61281f // xtn [31 0]
+	WORD $0xfd00041f // str [31 0]
+	WORD $0xfd400820 // ldr [0 1]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400841 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea11c00 // orr [0 0 1]
+	WORD $0x0e61281f // xtn [31 0]
+	WORD $0xfd00081f // str [31 0]
+	WORD $0xfd400c20 // ldr [0 1]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400c41 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea11c00 // orr [0 0 1]
+	WORD $0x0e61281f // xtn [31 0]
+	WORD $0xfd000c1f // str [31 0]
+	ADD $32, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xfd400020 // ldr [0 1]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400041 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea11c00 // orr [0 0 1]
+	WORD $0x0e61281f // xtn [31 0]
+	WORD $0xfd00001f // str [31 0]
+	ADD $8, R0
+	ADD $8, R1
+	ADD $8, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonXorUint16(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $32, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $32, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xfd400020 // ldr [0 1]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400041 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e211c00 // eor [0 0 1]
+	WORD $0x0e61281f // xtn [31 0]
+	WORD $0xfd00001f // str [31 0]
+	WORD $0xfd400420 // ldr [0 1]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400441 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e211c00 // eor [0 0 1]
+	WORD $0x0e61281f // xtn [31 0]
+	WORD $0xfd00041f // str [31 0]
+	WORD $0xfd400820 // ldr [0 1]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400841 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e211c00 // eor [0 0 1]
+	WORD $0x0e61281f // xtn [31 0]
+	WORD $0xfd00081f // str [31 0]
+	WORD $0xfd400c20 // ldr [0 1]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400c41 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e211c00 // eor [0 0 1]
+	WORD $0x0e61281f // xtn [31 0]
+	WORD $0xfd000c1f // str [31 0]
+	ADD $32, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xfd400020 // ldr [0 1]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400041 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e211c00 // eor [0 0 1]
+	WORD $0x0e61281f // xtn [31 0]
+	WORD $0xfd00001f // str [31 0]
+	ADD $8, R0
+	ADD $8, R1
+	ADD $8, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonEqualUint16ToBoolConstants<>+0(SB)/4, $0x1
+DATA neonEqualUint16ToBoolConstants<>+4(SB)/4, $0x0
+GLOBL neonEqualUint16ToBoolConstants<>(SB), RODATA|NOPTR, $8
+TEXT ·neonEqualUint16ToBool(SB), NOSPLIT, $0-48
+	MOVD $neonEqualUint16ToBoolConstants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c1 // ld1r [1 14]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $32, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $32, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xfd400022 // ldr [2 1]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xfd400043 // ldr [3 2]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6ea38c42 // cmeq [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	WORD $0xfd400422 // ldr [2 1]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xfd400443 // ldr [3 2]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6ea38c42 // cmeq [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00041f // str [31 0]
+	WORD $0xfd400822 // ldr [2 1]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xfd400843 // ldr [3 2]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6ea38c42 // cmeq [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00081f // str [31 0]
+	WORD $0xfd400c22 // ldr [2 1]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xfd400c43 // ldr [3 2]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6ea38c42 // cmeq [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd000c1f // str [31 0]
+	ADD $16, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xfd400022 // ldr [2 1]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xfd400043 // ldr [3 2]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6ea38c42 // cmeq [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $8, R1
+	ADD $8, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonWhereUint16Constants<>+0(SB)/4, $0x0
+GLOBL neonWhereUint16Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonWhereUint16(SB), NOSPLIT, $0-48
+	MOVD $neonWhereUint16Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $16, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $32, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $32, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xbd400021 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6ea08c21 // cmeq [1 1 0]
+	WORD $0xfd400062 // ldr [2 3]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xfd400043 // ldr [3 2]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd00001f // str [31 0]
+	WORD $0xbd400421 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6ea08c21 // cmeq [1 1 0]
+	WORD $0xfd400462 // ldr [2 3]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xfd400443 // ldr [3 2]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd00041f // str [31 0]
+	WORD $0xbd400821 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6ea08c21 // cmeq [1 1 0]
+	WORD $0xfd400862 // ldr [2 3]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xfd400843 // ldr [3 2]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd00081f // str [31 0]
+	WORD $0xbd400c21 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6ea08c21 // cmeq [1 1 0]
+	WORD $0xfd400c62 // ldr [2 3]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xfd400c43 // ldr [3 2]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd000c1f // str [31 0]
+	ADD $32, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xbd400021 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6ea08c21 // cmeq [1 1 0]
+	WORD $0xfd400062 // ldr [2 3]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xfd400043 // ldr [3 2]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd00001f // str [31 0]
+	ADD $8, R0
+	ADD $4, R1
+	ADD $8, R2
+	ADD $8, R3
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonCastUint32ToUint16Constants<>+0(SB)/4, $0xffff
+GLOBL neonCastUint32ToUint16Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonCastUint32ToUint16(SB), NOSPLIT, $0-48
+	MOVD $neonCastUint32ToUint16Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00021 // ldr [1 1]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd00001f // str [31 0]
+	WORD $0x3dc00421 // ldr [1 1]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd00041f // str [31 0]
+	WORD $0x3dc00821 // ldr [1 1]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd00081f // str [31 0]
+	WORD $0x3dc00c21 // ldr [1 1]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd000c1f // str [31 0]
+	ADD $32, R0
+	ADD R8, R1
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00021 // ldr [1 1]
+	WORD $0x4e201c21 // and [1 1 0]
+	WORD $0x0e61283f // xtn [31 1]
+	WORD $0xfd00001f // str [31 0]
+	ADD $8, R0
+	ADD $16, R1
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonCastUint16ToUint32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $32, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xfd400020 // ldr [0 1]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0xfd400420 // ldr [0 1]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0xfd400820 // ldr [0 1]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0xfd400c20 // ldr [0 1]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xfd400020 // ldr [0 1]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $8, R1
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonCastUint16ToBoolConstants<>+0(SB)/4, $0x0
+DATA neonCastUint16ToBoolConstants<>+4(SB)/4, $0x1
+GLOBL neonCastUint16ToBoolConstants<>(SB), RODATA|NOPTR, $8
+TEXT ·neonCastUint16ToBool(SB), NOSPLIT, $0-48
+	MOVD $neonCastUint16ToBoolConstants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c1 // ld1r [1 14]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $32, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xfd400022 // ldr [2 1]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x6ea08c42 // cmeq [2 2 0]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	WORD $0xfd400422 // ldr [2 1]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x6ea08c42 // cmeq [2 2 0]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00041f // str [31 0]
+	WORD $0xfd400822 // ldr [2 1]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x6ea08c42 // cmeq [2 2 0]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00081f // str [31 0]
+	WORD $0xfd400c22 // ldr [2 1]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x6ea08c42 // cmeq [2 2 0]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd000c1f // str [31 0]
+	ADD $16, R0
+	ADD R8, R1
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xfd400022 // ldr [2 1]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0x6ea08c42 // cmeq [2 2 0]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $8, R1
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonCastInt16ToUint32Constants<>+0(SB)/4, $0x8000
+GLOBL neonCastInt16ToUint32Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonCastInt16ToUint32(SB), NOSPLIT, $0-48
+	MOVD $neonCastInt16ToUint32Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $32, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xfd400021 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c21 // eor [1 1 0]
+	WORD $0x6ea08421 // sub [1 1 0]
+	WORD $0x3d800001 // str [1 0]
+	WORD $0xfd400421 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c21 // eor [1 1 0]
+	WORD $0x6ea08421 // sub [1 1 0]
+	WORD $0x3d800401 // str [1 0]
+	WORD $0xfd400821 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c21 // eor [1 1 0]
+	WORD $0x6ea08421 // sub [1 1 0]
+	WORD $0x3d800801 // str [1 0]
+	WORD $0xfd400c21 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c21 // eor [1 1 0]
+	WORD $0x6ea08421 // sub [1 1 0]
+	WORD $0x3d800c01 // str [1 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xfd400021 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c21 // eor [1 1 0]
+	WORD $0x6ea08421 // sub [1 1 0]
+	WORD $0x3d800001 // str [1 0]
+	ADD $16, R0
+	ADD $8, R1
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonCastUint16ToFloat32Constants<>+0(SB)/4, $0x4b400000
+GLOBL neonCastUint16ToFloat32Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonCastUint16ToFloat32(SB), NOSPLIT, $0-48
+	MOVD $neonCastUint16ToFloat32Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $32, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xfd400021 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea01c21 // orr [1 1 0]
+	WORD $0x4ea0d421 // fsub [1 1 0]
+	WORD $0x3d800001 // str [1 0]
+	WORD $0xfd400421 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea01c21 // orr [1 1 0]
+	WORD $0x4ea0d421 // fsub [1 1 0]
+	WORD $0x3d800401 // str [1 0]
+	WORD $0xfd400821 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea01c21 // orr [1 1 0]
+	WORD $0x4ea0d421 // fsub [1 1 0]
+	WORD $0x3d800801 // str [1 0]
+	WORD $0xfd400c21 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea01c21 // orr [1 1 0]
+	WORD $0x4ea0d421 // fsub [1 1 0]
+	WORD $0x3d800c01 // str [1 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xfd400021 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea01c21 // orr [1 1 0]
+	WORD $0x4ea0d421 // fsub [1 1 0]
+	WORD $0x3d800001 // str [1 0]
+	ADD $16, R0
+	ADD $8, R1
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonCastInt16ToFloat32Constants<>+0(SB)/4, $0x8000
+DATA neonCastInt16ToFloat32Constants<>+4(SB)/4, $0x4b400000
+DATA neonCastInt16ToFloat32Constants<>+8(SB)/4, $0x47000000
+GLOBL neonCastInt16ToFloat32Constants<>(SB), RODATA|NOPTR, $12
+TEXT ·neonCastInt16ToFloat32(SB), NOSPLIT, $0-48
+	MOVD $neonCastInt16ToFloat32Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c1 // ld1r [1 14]
+	ADD $8, R12, R14
+	WORD $0x4d40c9c2 // ld1r [2 14]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $32, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xfd400023 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0x4ea11c63 // orr [3 3 1]
+	WORD $0x4ea1d463 // fsub [3 3 1]
+	WORD $0x4ea2d463 // fsub [3 3 2]
+	WORD $0x3d800003 // str [3 0]
+	WORD $0xfd400423 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0x4ea11c63 // orr [3 3 1]
+	WORD $0x4ea1d463 // fsub [3 3 1]
+	WORD $0x4ea2d463 // fsub [3 3 2]
+	WORD $0x3d800403 // str [3 0]
+	WORD $0xfd400823 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0x4ea11c63 // orr [3 3 1]
+	WORD $0x4ea1d463 // fsub [3 3 1]
+	WORD $0x4ea2d463 // fsub [3 3 2]
+	WORD $0x3d800803 // str [3 0]
+	WORD $0xfd400c23 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0x4ea11c63 // orr [3 3 1]
+	WORD $0x4ea1d463 // fsub [3 3 1]
+	WORD $0x4ea2d463 // fsub [3 3 2]
+	WORD $0x3d800c03 // str [3 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xfd400023 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0x4ea11c63 // orr [3 3 1]
+	WORD $0x4ea1d463 // fsub [3 3 1]
+	WORD $0x4ea2d463 // fsub [3 3 2]
+	WORD $0x3d800003 // str [3 0]
+	ADD $16, R0
+	ADD $8, R1
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonLessUint16ToBoolConstants<>+0(SB)/4, $0x1
+DATA neonLessUint16ToBoolConstants<>+4(SB)/4, $0x0
+GLOBL neonLessUint16ToBoolConstants<>(SB), RODATA|NOPTR, $8
+TEXT ·neonLessUint16ToBool(SB), NOSPLIT, $0-48
+	MOVD $neonLessUint16ToBoolConstants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c1 // ld1r [1 14]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $32, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $32, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xfd400042 // ldr [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xfd400023 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	WORD $0xfd400442 // ldr [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xfd400423 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00041f // str [31 0]
+	WORD $0xfd400842 // ldr [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xfd400823 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00081f // str [31 0]
+	WORD $0xfd400c42 // ldr [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xfd400c23 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd000c1f // str [31 0]
+	ADD $16, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xfd400042 // ldr [2 2]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xfd400023 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $8, R1
+	ADD $8, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonLessEqualUint16ToBoolConstants<>+0(SB)/4, $0x0
+DATA neonLessEqualUint16ToBoolConstants<>+4(SB)/4, $0x1
+GLOBL neonLessEqualUint16ToBoolConstants<>(SB), RODATA|NOPTR, $8
+TEXT ·neonLessEqualUint16ToBool(SB), NOSPLIT, $0-48
+	MOVD $neonLessEqualUint16ToBoolConstants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c1 // ld1r [1 14]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $32, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $32, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xfd400022 // ldr [2 1]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xfd400043 // ldr [3 2]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	WORD $0xfd400422 // ldr [2 1]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xfd400443 // ldr [3 2]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00041f // str [31 0]
+	WORD $0xfd400822 // ldr [2 1]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xfd400843 // ldr [3 2]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00081f // str [31 0]
+	WORD $0xfd400c22 // ldr [2 1]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xfd400c43 // ldr [3 2]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd000c1f // str [31 0]
+	ADD $16, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xfd400022 // ldr [2 1]
+	WORD $0x2f10a442 // uxtl [2 2]
+	WORD $0xfd400043 // ldr [3 2]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x4ea33442 // cmgt [2 2 3]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $8, R1
+	ADD $8, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonMinUint16(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $32, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $32, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xfd400040 // ldr [0 2]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400021 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e601c22 // bsl [2 1 0]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0xfd00001f // str [31 0]
+	WORD $0xfd400440 // ldr [0 2]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400421 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e601c22 // bsl [2 1 0]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0xfd00041f // str [31 0]
+	WORD $0xfd400840 // ldr [0 2]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400821 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e601c22 // bsl [2 1 0]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0xfd00081f // str [31 0]
+	WORD $0xfd400c40 // ldr [0 2]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400c21 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e601c22 // bsl [2 1 0]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0xfd000c1f // str [31 0]
+	ADD $32, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xfd400040 // ldr [0 2]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400021 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e601c22 // bsl [2 1 0]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0xfd00001f // str [31 0]
+	ADD $8, R0
+	ADD $8, R1
+	ADD $8, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonMaxUint16(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $32, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $32, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xfd400040 // ldr [0 2]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400021 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0xfd00001f // str [31 0]
+	WORD $0xfd400440 // ldr [0 2]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400421 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0xfd00041f // str [31 0]
+	WORD $0xfd400840 // ldr [0 2]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400821 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0xfd00081f // str [31 0]
+	WORD $0xfd400c40 // ldr [0 2]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400c21 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0xfd000c1f // str [31 0]
+	ADD $32, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xfd400040 // ldr [0 2]
+	WORD $0x2f10a400 // uxtl [0 0]
+	WORD $0xfd400021 // ldr [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x4ea13402 // cmgt [2 0 1]
+	WORD $0x6e611c02 // bsl [2 0 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0xfd00001f // str [31 0]
+	ADD $8, R0
+	ADD $8, R1
+	ADD $8, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonLessInt16ToBoolConstants<>+0(SB)/4, $0x8000
+DATA neonLessInt16ToBoolConstants<>+4(SB)/4, $0x1
+DATA neonLessInt16ToBoolConstants<>+8(SB)/4, $0x0
+GLOBL neonLessInt16ToBoolConstants<>(SB), RODATA|NOPTR, $12
+TEXT ·neonLessInt16ToBool(SB), NOSPLIT, $0-48
+	MOVD $neonLessInt16ToBoolConstants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c1 // ld1r [1 14]
+	ADD $8, R12, R14
+	WORD $0x4d40c9c2 // ld1r [2 14]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $32, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $32, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xfd400043 // ldr [3 2]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0xfd400024 // ldr [4 1]
+	WORD $0x2f10a484 // uxtl [4 4]
+	WORD $0x6e201c84 // eor [4 4 0]
+	WORD $0x4ea43463 // cmgt [3 3 4]
+	WORD $0x6e621c23 // bsl [3 1 2]
+	WORD $0x0e61287f // xtn [31 3]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	WORD $0xfd400443 // ldr [3 2]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0xfd400424 // ldr [4 1]
+	WORD $0x2f10a484 // uxtl [4 4]
+	WORD $0x6e201c84 // eor [4 4 0]
+	WORD $0x4ea43463 // cmgt [3 3 4]
+	WORD $0x6e621c23 // bsl [3 1 2]
+	WORD $0x0e61287f // xtn [31 3]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00041f // str [31 0]
+	WORD $0xfd400843 // ldr [3 2]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0xfd400824 // ldr [4 1]
+	WORD $0x2f10a484 // uxtl [4 4]
+	WORD $0x6e201c84 // eor [4 4 0]
+	WORD $0x4ea43463 // cmgt [3 3 4]
+	WORD $0x6e621c23 // bsl [3 1 2]
+	WORD $0x0e61287f // xtn [31 3]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00081f // str [31 0]
+	WORD $0xfd400c43 // ldr [3 2]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0xfd400c24 // ldr [4 1]
+	WORD $0x2f10a484 // uxtl [4 4]
+	WORD $0x6e201c84 // eor [4 4 0]
+	WORD $0x4ea43463 // cmgt [3 3 4]
+	WORD $0x6e621c23 // bsl [3 1 2]
+	WORD $0x0e61287f // xtn [31 3]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd000c1f // str [31 0]
+	ADD $16, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xfd400043 // ldr [3 2]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0xfd400024 // ldr [4 1]
+	WORD $0x2f10a484 // uxtl [4 4]
+	WORD $0x6e201c84 // eor [4 4 0]
+	WORD $0x4ea43463 // cmgt [3 3 4]
+	WORD $0x6e621c23 // bsl [3 1 2]
+	WORD $0x0e61287f // xtn [31 3]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $8, R1
+	ADD $8, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonLessEqualInt16ToBoolConstants<>+0(SB)/4, $0x8000
+DATA neonLessEqualInt16ToBoolConstants<>+4(SB)/4, $0x0
+DATA neonLessEqualInt16ToBoolConstants<>+8(SB)/4, $0x1
+GLOBL neonLessEqualInt16ToBoolConstants<>(SB), RODATA|NOPTR, $12
+TEXT ·neonLessEqualInt16ToBool(SB), NOSPLIT, $0-48
+	MOVD $neonLessEqualInt16ToBoolConstants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c1 // ld1r [1 14]
+	ADD $8, R12, R14
+	WORD $0x4d40c9c2 // ld1r [2 14]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $32, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $32, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xfd400023 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0xfd400044 // ldr [4 2]
+	WORD $0x2f10a484 // uxtl [4 4]
+	WORD $0x6e201c84 // eor [4 4 0]
+	WORD $0x4ea43463 // cmgt [3 3 4]
+	WORD $0x6e621c23 // bsl [3 1 2]
+	WORD $0x0e61287f // xtn [31 3]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	WORD $0xfd400423 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0xfd400444 // ldr [4 2]
+	WORD $0x2f10a484 // uxtl [4 4]
+	WORD $0x6e201c84 // eor [4 4 0]
+	WORD $0x4ea43463 // cmgt [3 3 4]
+	WORD $0x6e621c23 // bsl [3 1 2]
+	WORD $0x0e61287f // xtn [31 3]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00041f // str [31 0]
+	WORD $0xfd400823 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0xfd400844 // ldr [4 2]
+	WORD $0x2f10a484 // uxtl [4 4]
+	WORD $0x6e201c84 // eor [4 4 0]
+	WORD $0x4ea43463 // cmgt [3 3 4]
+	WORD $0x6e621c23 // bsl [3 1 2]
+	WORD $0x0e61287f // xtn [31 3]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00081f // str [31 0]
+	WORD $0xfd400c23 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0xfd400c44 // ldr [4 2]
+	WORD $0x2f10a484 // uxtl [4 4]
+	WORD $0x6e201c84 // eor [4 4 0]
+	WORD $0x4ea43463 // cmgt [3 3 4]
+	WORD $0x6e621c23 // bsl [3 1 2]
+	WORD $0x0e61287f // xtn [31 3]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd000c1f // str [31 0]
+	ADD $16, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xfd400023 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c63 // eor [3 3 0]
+	WORD $0xfd400044 // ldr [4 2]
+	WORD $0x2f10a484 // uxtl [4 4]
+	WORD $0x6e201c84 // eor [4 4 0]
+	WORD $0x4ea43463 // cmgt [3 3 4]
+	WORD $0x6e621c23 // bsl [3 1 2]
+	WORD $0x0e61287f // xtn [31 3]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $8, R1
+	ADD $8, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonMinInt16Constants<>+0(SB)/4, $0x8000
+GLOBL neonMinInt16Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonMinInt16(SB), NOSPLIT, $0-48
+	MOVD $neonMinInt16Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $32, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $32, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xfd400041 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c22 // eor [2 1 0]
+	WORD $0xfd400023 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c64 // eor [4 3 0]
+	WORD $0x4ea43442 // cmgt [2 2 4]
+	WORD $0x6e611c62 // bsl [2 3 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0xfd00001f // str [31 0]
+	WORD $0xfd400441 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c22 // eor [2 1 0]
+	WORD $0xfd400423 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c64 // eor [4 3 0]
+	WORD $0x4ea43442 // cmgt [2 2 4]
+	WORD $0x6e611c62 // bsl [2 3 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0xfd00041f // str [31 0]
+	WORD $0xfd400841 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c22 // eor [2 1 0]
+	WORD $0xfd400823 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c64 // eor [4 3 0]
+	WORD $0x4ea43442 // cmgt [2 2 4]
+	WORD $0x6e611c62 // bsl [2 3 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0xfd00081f // str [31 0]
+	WORD $0xfd400c41 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c22 // eor [2 1 0]
+	WORD $0xfd400c23 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c64 // eor [4 3 0]
+	WORD $0x4ea43442 // cmgt [2 2 4]
+	WORD $0x6e611c62 // bsl [2 3 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0xfd000c1f // str [31 0]
+	ADD $32, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xfd400041 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c22 // eor [2 1 0]
+	WORD $0xfd400023 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c64 // eor [4 3 0]
+	WORD $0x4ea43442 // cmgt [2 2 4]
+	WORD $0x6e611c62 // bsl [2 3 1]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0xfd00001f // str [31 0]
+	ADD $8, R0
+	ADD $8, R1
+	ADD $8, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonMaxInt16Constants<>+0(SB)/4, $0x8000
+GLOBL neonMaxInt16Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonMaxInt16(SB), NOSPLIT, $0-48
+	MOVD $neonMaxInt16Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $32, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $32, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0xfd400041 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c22 // eor [2 1 0]
+	WORD $0xfd400023 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c64 // eor [4 3 0]
+	WORD $0x4ea43442 // cmgt [2 2 4]
+	WORD $0x6e631c22 // bsl [2 1 3]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0xfd00001f // str [31 0]
+	WORD $0xfd400441 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c22 // eor [2 1 0]
+	WORD $0xfd400423 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c64 // eor [4 3 0]
+	WORD $0x4ea43442 // cmgt [2 2 4]
+	WORD $0x6e631c22 // bsl [2 1 3]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0xfd00041f // str [31 0]
+	WORD $0xfd400841 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c22 // eor [2 1 0]
+	WORD $0xfd400823 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c64 // eor [4 3 0]
+	WORD $0x4ea43442 // cmgt [2 2 4]
+	WORD $0x6e631c22 // bsl [2 1 3]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0xfd00081f // str [31 0]
+	WORD $0xfd400c41 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c22 // eor [2 1 0]
+	WORD $0xfd400c23 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c64 // eor [4 3 0]
+	WORD $0x4ea43442 // cmgt [2 2 4]
+	WORD $0x6e631c22 // bsl [2 1 3]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0xfd000c1f // str [31 0]
+	ADD $32, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0xfd400041 // ldr [1 2]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x6e201c22 // eor [2 1 0]
+	WORD $0xfd400023 // ldr [3 1]
+	WORD $0x2f10a463 // uxtl [3 3]
+	WORD $0x6e201c64 // eor [4 3 0]
+	WORD $0x4ea43442 // cmgt [2 2 4]
+	WORD $0x6e631c22 // bsl [2 1 3]
+	WORD $0x0e61285f // xtn [31 2]
+	WORD $0xfd00001f // str [31 0]
+	ADD $8, R0
+	ADD $8, R1
+	ADD $8, R2
 	ADD $-4, R13
 	CMP $1, R13
 	BGE loop5
@@ -5526,7 +9832,6 @@ loop3:
 	WORD $0x3dc00419 // ldr [25 0]
 	WORD $0x3dc0081a // ldr [26 0]
 	WORD $0x3dc00c1b // ldr [27 0]
-	ADD R1, R0
 	WORD $0x4d40c87c // ld1r [28 3]
 	WORD $0x4e38cf80 // fmla [0 28 24]
 	WORD $0x4e39cf81 // fmla [1 28 25]
@@ -5557,11 +9862,11 @@ loop3:
 	WORD $0x4e39cf95 // fmla [21 28 25]
 	WORD $0x4e3acf96 // fmla [22 28 26]
 	WORD $0x4e3bcf97 // fmla [23 28 27]
+	ADD R1, R0
 	WORD $0x3dc00018 // ldr [24 0]
 	WORD $0x3dc00419 // ldr [25 0]
 	WORD $0x3dc0081a // ldr [26 0]
 	WORD $0x3dc00c1b // ldr [27 0]
-	ADD R1, R0
 	ADD $4, R3, R14
 	WORD $0x4d40c9dc // ld1r [28 14]
 	WORD $0x4e38cf80 // fmla [0 28 24]
@@ -5598,11 +9903,11 @@ loop3:
 	WORD $0x4e39cf95 // fmla [21 28 25]
 	WORD $0x4e3acf96 // fmla [22 28 26]
 	WORD $0x4e3bcf97 // fmla [23 28 27]
+	ADD R1, R0
 	WORD $0x3dc00018 // ldr [24 0]
 	WORD $0x3dc00419 // ldr [25 0]
 	WORD $0x3dc0081a // ldr [26 0]
 	WORD $0x3dc00c1b // ldr [27 0]
-	ADD R1, R0
 	ADD $8, R3, R14
 	WORD $0x4d40c9dc // ld1r [28 14]
 	WORD $0x4e38cf80 // fmla [0 28 24]
@@ -5639,11 +9944,11 @@ loop3:
 	WORD $0x4e39cf95 // fmla [21 28 25]
 	WORD $0x4e3acf96 // fmla [22 28 26]
 	WORD $0x4e3bcf97 // fmla [23 28 27]
+	ADD R1, R0
 	WORD $0x3dc00018 // ldr [24 0]
 	WORD $0x3dc00419 // ldr [25 0]
 	WORD $0x3dc0081a // ldr [26 0]
 	WORD $0x3dc00c1b // ldr [27 0]
-	ADD R1, R0
 	ADD $12, R3, R14
 	WORD $0x4d40c9dc // ld1r [28 14]
 	WORD $0x4e38cf80 // fmla [0 28 24]
@@ -5680,6 +9985,7 @@ loop3:
 	WORD $0x4e39cf95 // fmla [21 28 25]
 	WORD $0x4e3acf96 // fmla [22 28 26]
 	WORD $0x4e3bcf97 // fmla [23 28 27]
+	ADD R1, R0
 	ADD $16, R3
 	ADD $16, R4
 	ADD $16, R5
@@ -5697,7 +10003,6 @@ loop5:
 	WORD $0x3dc00419 // ldr [25 0]
 	WORD $0x3dc0081a // ldr [26 0]
 	WORD $0x3dc00c1b // ldr [27 0]
-	ADD R1, R0
 	WORD $0x4d40c87c // ld1r [28 3]
 	WORD $0x4e38cf80 // fmla [0 28 24]
 	WORD $0x4e39cf81 // fmla [1 28 25]
@@ -5728,6 +10033,7 @@ loop5:
 	WORD $0x4e39cf95 // fmla [21 28 25]
 	WORD $0x4e3acf96 // fmla [22 28 26]
 	WORD $0x4e3bcf97 // fmla [23 28 27]
+	ADD R1, R0
 	ADD $4, R3
 	ADD $4, R4
 	ADD $4, R5
@@ -5884,7 +10190,6 @@ loop3:
 	WORD $0x3dc00411 // ldr [17 0]
 	WORD $0x3dc00812 // ldr [18 0]
 	WORD $0x3dc00c13 // ldr [19 0]
-	ADD R1, R0
 	WORD $0x4d40c874 // ld1r [20 3]
 	WORD $0x4e30ce80 // fmla [0 20 16]
 	WORD $0x4e31ce81 // fmla [1 20 17]
@@ -5905,11 +10210,11 @@ loop3:
 	WORD $0x4e31ce8d // fmla [13 20 17]
 	WORD $0x4e32ce8e // fmla [14 20 18]
 	WORD $0x4e33ce8f // fmla [15 20 19]
+	ADD R1, R0
 	WORD $0x3dc00010 // ldr [16 0]
 	WORD $0x3dc00411 // ldr [17 0]
 	WORD $0x3dc00812 // ldr [18 0]
 	WORD $0x3dc00c13 // ldr [19 0]
-	ADD R1, R0
 	ADD $4, R3, R14
 	WORD $0x4d40c9d4 // ld1r [20 14]
 	WORD $0x4e30ce80 // fmla [0 20 16]
@@ -5934,11 +10239,11 @@ loop3:
 	WORD $0x4e31ce8d // fmla [13 20 17]
 	WORD $0x4e32ce8e // fmla [14 20 18]
 	WORD $0x4e33ce8f // fmla [15 20 19]
+	ADD R1, R0
 	WORD $0x3dc00010 // ldr [16 0]
 	WORD $0x3dc00411 // ldr [17 0]
 	WORD $0x3dc00812 // ldr [18 0]
 	WORD $0x3dc00c13 // ldr [19 0]
-	ADD R1, R0
 	ADD $8, R3, R14
 	WORD $0x4d40c9d4 // ld1r [20 14]
 	WORD $0x4e30ce80 // fmla [0 20 16]
@@ -5963,11 +10268,11 @@ loop3:
 	WORD $0x4e31ce8d // fmla [13 20 17]
 	WORD $0x4e32ce8e // fmla [14 20 18]
 	WORD $0x4e33ce8f // fmla [15 20 19]
+	ADD R1, R0
 	WORD $0x3dc00010 // ldr [16 0]
 	WORD $0x3dc00411 // ldr [17 0]
 	WORD $0x3dc00812 // ldr [18 0]
 	WORD $0x3dc00c13 // ldr [19 0]
-	ADD R1, R0
 	ADD $12, R3, R14
 	WORD $0x4d40c9d4 // ld1r [20 14]
 	WORD $0x4e30ce80 // fmla [0 20 16]
@@ -5992,6 +10297,7 @@ loop3:
 	WORD $0x4e31ce8d // fmla [13 20 17]
 	WORD $0x4e32ce8e // fmla [14 20 18]
 	WORD $0x4e33ce8f // fmla [15 20 19]
+	ADD R1, R0
 	ADD $16, R3
 	ADD $16, R4
 	ADD $16, R5
@@ -6007,7 +10313,6 @@ loop5:
 	WORD $0x3dc00411 // ldr [17 0]
 	WORD $0x3dc00812 // ldr [18 0]
 	WORD $0x3dc00c13 // ldr [19 0]
-	ADD R1, R0
 	WORD $0x4d40c874 // ld1r [20 3]
 	WORD $0x4e30ce80 // fmla [0 20 16]
 	WORD $0x4e31ce81 // fmla [1 20 17]
@@ -6028,6 +10333,7 @@ loop5:
 	WORD $0x4e31ce8d // fmla [13 20 17]
 	WORD $0x4e32ce8e // fmla [14 20 18]
 	WORD $0x4e33ce8f // fmla [15 20 19]
+	ADD R1, R0
 	ADD $4, R3
 	ADD $4, R4
 	ADD $4, R5
@@ -6142,7 +10448,6 @@ loop3:
 	WORD $0x3dc00409 // ldr [9 0]
 	WORD $0x3dc0080a // ldr [10 0]
 	WORD $0x3dc00c0b // ldr [11 0]
-	ADD R1, R0
 	WORD $0x4d40c86c // ld1r [12 3]
 	WORD $0x4e28cd80 // fmla [0 12 8]
 	WORD $0x4e29cd81 // fmla [1 12 9]
@@ -6153,11 +10458,11 @@ loop3:
 	WORD $0x4e29cd85 // fmla [5 12 9]
 	WORD $0x4e2acd86 // fmla [6 12 10]
 	WORD $0x4e2bcd87 // fmla [7 12 11]
+	ADD R1, R0
 	WORD $0x3dc00008 // ldr [8 0]
 	WORD $0x3dc00409 // ldr [9 0]
 	WORD $0x3dc0080a // ldr [10 0]
 	WORD $0x3dc00c0b // ldr [11 0]
-	ADD R1, R0
 	ADD $4, R3, R14
 	WORD $0x4d40c9cc // ld1r [12 14]
 	WORD $0x4e28cd80 // fmla [0 12 8]
@@ -6170,11 +10475,11 @@ loop3:
 	WORD $0x4e29cd85 // fmla [5 12 9]
 	WORD $0x4e2acd86 // fmla [6 12 10]
 	WORD $0x4e2bcd87 // fmla [7 12 11]
+	ADD R1, R0
 	WORD $0x3dc00008 // ldr [8 0]
 	WORD $0x3dc00409 // ldr [9 0]
 	WORD $0x3dc0080a // ldr [10 0]
 	WORD $0x3dc00c0b // ldr [11 0]
-	ADD R1, R0
 	ADD $8, R3, R14
 	WORD $0x4d40c9cc // ld1r [12 14]
 	WORD $0x4e28cd80 // fmla [0 12 8]
@@ -6187,11 +10492,11 @@ loop3:
 	WORD $0x4e29cd85 // fmla [5 12 9]
 	WORD $0x4e2acd86 // fmla [6 12 10]
 	WORD $0x4e2bcd87 // fmla [7 12 11]
+	ADD R1, R0
 	WORD $0x3dc00008 // ldr [8 0]
 	WORD $0x3dc00409 // ldr [9 0]
 	WORD $0x3dc0080a // ldr [10 0]
 	WORD $0x3dc00c0b // ldr [11 0]
-	ADD R1, R0
 	ADD $12, R3, R14
 	WORD $0x4d40c9cc // ld1r [12 14]
 	WORD $0x4e28cd80 // fmla [0 12 8]
@@ -6204,6 +10509,7 @@ loop3:
 	WORD $0x4e29cd85 // fmla [5 12 9]
 	WORD $0x4e2acd86 // fmla [6 12 10]
 	WORD $0x4e2bcd87 // fmla [7 12 11]
+	ADD R1, R0
 	ADD $16, R3
 	ADD $16, R4
 	ADD $-4, R13
@@ -6217,7 +10523,6 @@ loop5:
 	WORD $0x3dc00409 // ldr [9 0]
 	WORD $0x3dc0080a // ldr [10 0]
 	WORD $0x3dc00c0b // ldr [11 0]
-	ADD R1, R0
 	WORD $0x4d40c86c // ld1r [12 3]
 	WORD $0x4e28cd80 // fmla [0 12 8]
 	WORD $0x4e29cd81 // fmla [1 12 9]
@@ -6228,6 +10533,7 @@ loop5:
 	WORD $0x4e29cd85 // fmla [5 12 9]
 	WORD $0x4e2acd86 // fmla [6 12 10]
 	WORD $0x4e2bcd87 // fmla [7 12 11]
+	ADD R1, R0
 	ADD $4, R3
 	ADD $4, R4
 	ADD $-1, R13
@@ -6306,45 +10612,45 @@ loop3:
 	WORD $0x3dc00405 // ldr [5 0]
 	WORD $0x3dc00806 // ldr [6 0]
 	WORD $0x3dc00c07 // ldr [7 0]
-	ADD R1, R0
 	WORD $0x4d40c868 // ld1r [8 3]
 	WORD $0x4e24cd00 // fmla [0 8 4]
 	WORD $0x4e25cd01 // fmla [1 8 5]
 	WORD $0x4e26cd02 // fmla [2 8 6]
 	WORD $0x4e27cd03 // fmla [3 8 7]
+	ADD R1, R0
 	WORD $0x3dc00004 // ldr [4 0]
 	WORD $0x3dc00405 // ldr [5 0]
 	WORD $0x3dc00806 // ldr [6 0]
 	WORD $0x3dc00c07 // ldr [7 0]
-	ADD R1, R0
 	ADD $4, R3, R14
 	WORD $0x4d40c9c8 // ld1r [8 14]
 	WORD $0x4e24cd00 // fmla [0 8 4]
 	WORD $0x4e25cd01 // fmla [1 8 5]
 	WORD $0x4e26cd02 // fmla [2 8 6]
 	WORD $0x4e27cd03 // fmla [3 8 7]
+	ADD R1, R0
 	WORD $0x3dc00004 // ldr [4 0]
 	WORD $0x3dc00405 // ldr [5 0]
 	WORD $0x3dc00806 // ldr [6 0]
 	WORD $0x3dc00c07 // ldr [7 0]
-	ADD R1, R0
 	ADD $8, R3, R14
 	WORD $0x4d40c9c8 // ld1r [8 14]
 	WORD $0x4e24cd00 // fmla [0 8 4]
 	WORD $0x4e25cd01 // fmla [1 8 5]
 	WORD $0x4e26cd02 // fmla [2 8 6]
 	WORD $0x4e27cd03 // fmla [3 8 7]
+	ADD R1, R0
 	WORD $0x3dc00004 // ldr [4 0]
 	WORD $0x3dc00405 // ldr [5 0]
 	WORD $0x3dc00806 // ldr [6 0]
 	WORD $0x3dc00c07 // ldr [7 0]
-	ADD R1, R0
 	ADD $12, R3, R14
 	WORD $0x4d40c9c8 // ld1r [8 14]
 	WORD $0x4e24cd00 // fmla [0 8 4]
 	WORD $0x4e25cd01 // fmla [1 8 5]
 	WORD $0x4e26cd02 // fmla [2 8 6]
 	WORD $0x4e27cd03 // fmla [3 8 7]
+	ADD R1, R0
 	ADD $16, R3
 	ADD $-4, R13
 	CMP $4, R13
@@ -6357,12 +10663,12 @@ loop5:
 	WORD $0x3dc00405 // ldr [5 0]
 	WORD $0x3dc00806 // ldr [6 0]
 	WORD $0x3dc00c07 // ldr [7 0]
-	ADD R1, R0
 	WORD $0x4d40c868 // ld1r [8 3]
 	WORD $0x4e24cd00 // fmla [0 8 4]
 	WORD $0x4e25cd01 // fmla [1 8 5]
 	WORD $0x4e26cd02 // fmla [2 8 6]
 	WORD $0x4e27cd03 // fmla [3 8 7]
+	ADD R1, R0
 	ADD $4, R3
 	ADD $-1, R13
 	CMP $1, R13
@@ -9900,6 +14206,244 @@ end6:
 end2:
 	RET
 
+DATA neonWhereUint64Constants<>+0(SB)/8, $0x0
+GLOBL neonWhereUint64Constants<>(SB), RODATA|NOPTR, $8
+TEXT ·neonWhereUint64(SB), NOSPLIT, $0-48
+	MOVD $neonWhereUint64Constants<>(SB), R12
+	WORD $0x4d40cd80 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $8, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $7, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x7d400021 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x2f20a421 // uxtl [1 1]
+	WORD $0x6ee08c21 // cmeq [1 1 0]
+	WORD $0x3dc00062 // ldr [2 3]
+	WORD $0x3dc00043 // ldr [3 2]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x3d800001 // str [1 0]
+	WORD $0x7d400421 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x2f20a421 // uxtl [1 1]
+	WORD $0x6ee08c21 // cmeq [1 1 0]
+	WORD $0x3dc00462 // ldr [2 3]
+	WORD $0x3dc00443 // ldr [3 2]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x3d800401 // str [1 0]
+	WORD $0x7d400821 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x2f20a421 // uxtl [1 1]
+	WORD $0x6ee08c21 // cmeq [1 1 0]
+	WORD $0x3dc00862 // ldr [2 3]
+	WORD $0x3dc00843 // ldr [3 2]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x3d800801 // str [1 0]
+	WORD $0x7d400c21 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x2f20a421 // uxtl [1 1]
+	WORD $0x6ee08c21 // cmeq [1 1 0]
+	WORD $0x3dc00c62 // ldr [2 3]
+	WORD $0x3dc00c43 // ldr [3 2]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x3d800c01 // str [1 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-8, R13
+	CMP $7, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x7d400021 // ldr [1 1]
+	WORD $0x2f08a421 // uxtl [1 1]
+	WORD $0x2f10a421 // uxtl [1 1]
+	WORD $0x2f20a421 // uxtl [1 1]
+	WORD $0x6ee08c21 // cmeq [1 1 0]
+	WORD $0x3dc00062 // ldr [2 3]
+	WORD $0x3dc00043 // ldr [3 2]
+	WORD $0x6e631c41 // bsl [1 2 3]
+	WORD $0x3d800001 // str [1 0]
+	ADD $16, R0
+	ADD $2, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $-2, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonCastUint64(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	CMP $7, R13
+	BLT end4
+loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD $-8, R13
+	CMP $7, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $-2, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonBroadcastUint64(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	CMP $7, R13
+	BLT end4
+loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x4d40cc20 // ld1r [0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x4d40cc20 // ld1r [0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x4d40cc20 // ld1r [0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x4d40cc20 // ld1r [0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD $-8, R13
+	CMP $7, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x4d40cc20 // ld1r [0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $0, R1
+	ADD $-2, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
 DATA neonLessInt64ToBoolConstants<>+0(SB)/8, $0x1
 DATA neonLessInt64ToBoolConstants<>+8(SB)/8, $0x0
 GLOBL neonLessInt64ToBoolConstants<>(SB), RODATA|NOPTR, $16
@@ -10274,244 +14818,6 @@ loop5:
 	ADD $16, R0
 	ADD $16, R1
 	ADD $16, R2
-	ADD $-2, R13
-	CMP $1, R13
-	BGE loop5
-end6:
-	ADD $-1, R11
-	CMP $1, R11
-	BGE loop1
-end2:
-	RET
-
-DATA neonWhereUint64Constants<>+0(SB)/8, $0x0
-GLOBL neonWhereUint64Constants<>(SB), RODATA|NOPTR, $8
-TEXT ·neonWhereUint64(SB), NOSPLIT, $0-48
-	MOVD $neonWhereUint64Constants<>(SB), R12
-	WORD $0x4d40cd80 // ld1r [0 12]
-	MOVD a+8(FP), R8
-	MOVD 16(R8), R8
-	AND $8, R8
-	MOVD b+16(FP), R9
-	MOVD 16(R9), R9
-	AND $64, R9
-	MOVD c+24(FP), R10
-	MOVD 16(R10), R10
-	AND $64, R10
-	MOVD dst+0(FP), R12
-	MOVD 24(R12), R12
-	MOVD dst+0(FP), R4
-	MOVD 0(R4), R4
-	MOVD a+8(FP), R5
-	MOVD 0(R5), R5
-	MOVD b+16(FP), R6
-	MOVD 0(R6), R6
-	MOVD c+24(FP), R7
-	MOVD 0(R7), R7
-	MOVD height+40(FP), R11
-	CMP $1, R11
-	BLT end2
-loop1:
-	MOVD R4, R0
-	MOVD dst+0(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R4
-	MOVD R5, R1
-	MOVD a+8(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R5
-	MOVD R6, R2
-	MOVD b+16(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R6
-	MOVD R7, R3
-	MOVD c+24(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R7
-	MOVD width+32(FP), R13
-	CMP $7, R13
-	BLT end4
-loop3:
-	ADD R12, R0, R14
-	PRFM 0(R14), PLDL1KEEP
-	WORD $0x7d400021 // ldr [1 1]
-	WORD $0x2f08a421 // uxtl [1 1]
-	WORD $0x2f10a421 // uxtl [1 1]
-	WORD $0x2f20a421 // uxtl [1 1]
-	WORD $0x6ee08c21 // cmeq [1 1 0]
-	WORD $0x3dc00062 // ldr [2 3]
-	WORD $0x3dc00043 // ldr [3 2]
-	WORD $0x6e631c41 // bsl [1 2 3]
-	WORD $0x3d800001 // str [1 0]
-	WORD $0x7d400421 // ldr [1 1]
-	WORD $0x2f08a421 // uxtl [1 1]
-	WORD $0x2f10a421 // uxtl [1 1]
-	WORD $0x2f20a421 // uxtl [1 1]
-	WORD $0x6ee08c21 // cmeq [1 1 0]
-	WORD $0x3dc00462 // ldr [2 3]
-	WORD $0x3dc00443 // ldr [3 2]
-	WORD $0x6e631c41 // bsl [1 2 3]
-	WORD $0x3d800401 // str [1 0]
-	WORD $0x7d400821 // ldr [1 1]
-	WORD $0x2f08a421 // uxtl [1 1]
-	WORD $0x2f10a421 // uxtl [1 1]
-	WORD $0x2f20a421 // uxtl [1 1]
-	WORD $0x6ee08c21 // cmeq [1 1 0]
-	WORD $0x3dc00862 // ldr [2 3]
-	WORD $0x3dc00843 // ldr [3 2]
-	WORD $0x6e631c41 // bsl [1 2 3]
-	WORD $0x3d800801 // str [1 0]
-	WORD $0x7d400c21 // ldr [1 1]
-	WORD $0x2f08a421 // uxtl [1 1]
-	WORD $0x2f10a421 // uxtl [1 1]
-	WORD $0x2f20a421 // uxtl [1 1]
-	WORD $0x6ee08c21 // cmeq [1 1 0]
-	WORD $0x3dc00c62 // ldr [2 3]
-	WORD $0x3dc00c43 // ldr [3 2]
-	WORD $0x6e631c41 // bsl [1 2 3]
-	WORD $0x3d800c01 // str [1 0]
-	ADD $64, R0
-	ADD R8, R1
-	ADD R9, R2
-	ADD R10, R3
-	ADD $-8, R13
-	CMP $7, R13
-	BGE loop3
-end4:
-	CMP $1, R13
-	BLT end6
-loop5:
-	WORD $0x7d400021 // ldr [1 1]
-	WORD $0x2f08a421 // uxtl [1 1]
-	WORD $0x2f10a421 // uxtl [1 1]
-	WORD $0x2f20a421 // uxtl [1 1]
-	WORD $0x6ee08c21 // cmeq [1 1 0]
-	WORD $0x3dc00062 // ldr [2 3]
-	WORD $0x3dc00043 // ldr [3 2]
-	WORD $0x6e631c41 // bsl [1 2 3]
-	WORD $0x3d800001 // str [1 0]
-	ADD $16, R0
-	ADD $2, R1
-	ADD $16, R2
-	ADD $16, R3
-	ADD $-2, R13
-	CMP $1, R13
-	BGE loop5
-end6:
-	ADD $-1, R11
-	CMP $1, R11
-	BGE loop1
-end2:
-	RET
-
-TEXT ·neonCastUint64(SB), NOSPLIT, $0-48
-	MOVD a+8(FP), R8
-	MOVD 16(R8), R8
-	AND $64, R8
-	MOVD dst+0(FP), R9
-	MOVD 24(R9), R9
-	MOVD dst+0(FP), R4
-	MOVD 0(R4), R4
-	MOVD a+8(FP), R5
-	MOVD 0(R5), R5
-	MOVD height+40(FP), R11
-	CMP $1, R11
-	BLT end2
-loop1:
-	MOVD R4, R0
-	MOVD dst+0(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R4
-	MOVD R5, R1
-	MOVD a+8(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R5
-	MOVD width+32(FP), R13
-	CMP $7, R13
-	BLT end4
-loop3:
-	ADD R9, R0, R14
-	PRFM 0(R14), PLDL1KEEP
-	WORD $0x3dc00020 // ldr [0 1]
-	WORD $0x3d800000 // str [0 0]
-	WORD $0x3dc00420 // ldr [0 1]
-	WORD $0x3d800400 // str [0 0]
-	WORD $0x3dc00820 // ldr [0 1]
-	WORD $0x3d800800 // str [0 0]
-	WORD $0x3dc00c20 // ldr [0 1]
-	WORD $0x3d800c00 // str [0 0]
-	ADD $64, R0
-	ADD R8, R1
-	ADD $-8, R13
-	CMP $7, R13
-	BGE loop3
-end4:
-	CMP $1, R13
-	BLT end6
-loop5:
-	WORD $0x3dc00020 // ldr [0 1]
-	WORD $0x3d800000 // str [0 0]
-	ADD $16, R0
-	ADD $16, R1
-	ADD $-2, R13
-	CMP $1, R13
-	BGE loop5
-end6:
-	ADD $-1, R11
-	CMP $1, R11
-	BGE loop1
-end2:
-	RET
-
-TEXT ·neonBroadcastUint64(SB), NOSPLIT, $0-48
-	MOVD a+8(FP), R8
-	MOVD 16(R8), R8
-	AND $64, R8
-	MOVD dst+0(FP), R9
-	MOVD 24(R9), R9
-	MOVD dst+0(FP), R4
-	MOVD 0(R4), R4
-	MOVD a+8(FP), R5
-	MOVD 0(R5), R5
-	MOVD height+40(FP), R11
-	CMP $1, R11
-	BLT end2
-loop1:
-	MOVD R4, R0
-	MOVD dst+0(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R4
-	MOVD R5, R1
-	MOVD a+8(FP), R13
-	MOVD 8(R13), R13
-	ADD R13, R5
-	MOVD width+32(FP), R13
-	CMP $7, R13
-	BLT end4
-loop3:
-	ADD R9, R0, R14
-	PRFM 0(R14), PLDL1KEEP
-	WORD $0x4d40cc20 // ld1r [0 1]
-	WORD $0x3d800000 // str [0 0]
-	WORD $0x4d40cc20 // ld1r [0 1]
-	WORD $0x3d800400 // str [0 0]
-	WORD $0x4d40cc20 // ld1r [0 1]
-	WORD $0x3d800800 // str [0 0]
-	WORD $0x4d40cc20 // ld1r [0 1]
-	WORD $0x3d800c00 // str [0 0]
-	ADD $64, R0
-	ADD R8, R1
-	ADD $-8, R13
-	CMP $7, R13
-	BGE loop3
-end4:
-	CMP $1, R13
-	BLT end6
-loop5:
-	WORD $0x4d40cc20 // ld1r [0 1]
-	WORD $0x3d800000 // str [0 0]
-	ADD $16, R0
-	ADD $0, R1
 	ADD $-2, R13
 	CMP $1, R13
 	BGE loop5
@@ -11424,7 +15730,6 @@ loop3:
 	WORD $0x3dc00419 // ldr [25 0]
 	WORD $0x3dc0081a // ldr [26 0]
 	WORD $0x3dc00c1b // ldr [27 0]
-	ADD R1, R0
 	WORD $0x4d40cc7c // ld1r [28 3]
 	WORD $0x4e78cf80 // fmla [0 28 24]
 	WORD $0x4e79cf81 // fmla [1 28 25]
@@ -11455,11 +15760,11 @@ loop3:
 	WORD $0x4e79cf95 // fmla [21 28 25]
 	WORD $0x4e7acf96 // fmla [22 28 26]
 	WORD $0x4e7bcf97 // fmla [23 28 27]
+	ADD R1, R0
 	WORD $0x3dc00018 // ldr [24 0]
 	WORD $0x3dc00419 // ldr [25 0]
 	WORD $0x3dc0081a // ldr [26 0]
 	WORD $0x3dc00c1b // ldr [27 0]
-	ADD R1, R0
 	ADD $8, R3, R14
 	WORD $0x4d40cddc // ld1r [28 14]
 	WORD $0x4e78cf80 // fmla [0 28 24]
@@ -11496,11 +15801,11 @@ loop3:
 	WORD $0x4e79cf95 // fmla [21 28 25]
 	WORD $0x4e7acf96 // fmla [22 28 26]
 	WORD $0x4e7bcf97 // fmla [23 28 27]
+	ADD R1, R0
 	WORD $0x3dc00018 // ldr [24 0]
 	WORD $0x3dc00419 // ldr [25 0]
 	WORD $0x3dc0081a // ldr [26 0]
 	WORD $0x3dc00c1b // ldr [27 0]
-	ADD R1, R0
 	ADD $16, R3, R14
 	WORD $0x4d40cddc // ld1r [28 14]
 	WORD $0x4e78cf80 // fmla [0 28 24]
@@ -11537,11 +15842,11 @@ loop3:
 	WORD $0x4e79cf95 // fmla [21 28 25]
 	WORD $0x4e7acf96 // fmla [22 28 26]
 	WORD $0x4e7bcf97 // fmla [23 28 27]
+	ADD R1, R0
 	WORD $0x3dc00018 // ldr [24 0]
 	WORD $0x3dc00419 // ldr [25 0]
 	WORD $0x3dc0081a // ldr [26 0]
 	WORD $0x3dc00c1b // ldr [27 0]
-	ADD R1, R0
 	ADD $24, R3, R14
 	WORD $0x4d40cddc // ld1r [28 14]
 	WORD $0x4e78cf80 // fmla [0 28 24]
@@ -11578,6 +15883,7 @@ loop3:
 	WORD $0x4e79cf95 // fmla [21 28 25]
 	WORD $0x4e7acf96 // fmla [22 28 26]
 	WORD $0x4e7bcf97 // fmla [23 28 27]
+	ADD R1, R0
 	ADD $32, R3
 	ADD $32, R4
 	ADD $32, R5
@@ -11595,7 +15901,6 @@ loop5:
 	WORD $0x3dc00419 // ldr [25 0]
 	WORD $0x3dc0081a // ldr [26 0]
 	WORD $0x3dc00c1b // ldr [27 0]
-	ADD R1, R0
 	WORD $0x4d40cc7c // ld1r [28 3]
 	WORD $0x4e78cf80 // fmla [0 28 24]
 	WORD $0x4e79cf81 // fmla [1 28 25]
@@ -11626,6 +15931,7 @@ loop5:
 	WORD $0x4e79cf95 // fmla [21 28 25]
 	WORD $0x4e7acf96 // fmla [22 28 26]
 	WORD $0x4e7bcf97 // fmla [23 28 27]
+	ADD R1, R0
 	ADD $8, R3
 	ADD $8, R4
 	ADD $8, R5
@@ -11782,7 +16088,6 @@ loop3:
 	WORD $0x3dc00411 // ldr [17 0]
 	WORD $0x3dc00812 // ldr [18 0]
 	WORD $0x3dc00c13 // ldr [19 0]
-	ADD R1, R0
 	WORD $0x4d40cc74 // ld1r [20 3]
 	WORD $0x4e70ce80 // fmla [0 20 16]
 	WORD $0x4e71ce81 // fmla [1 20 17]
@@ -11803,11 +16108,11 @@ loop3:
 	WORD $0x4e71ce8d // fmla [13 20 17]
 	WORD $0x4e72ce8e // fmla [14 20 18]
 	WORD $0x4e73ce8f // fmla [15 20 19]
+	ADD R1, R0
 	WORD $0x3dc00010 // ldr [16 0]
 	WORD $0x3dc00411 // ldr [17 0]
 	WORD $0x3dc00812 // ldr [18 0]
 	WORD $0x3dc00c13 // ldr [19 0]
-	ADD R1, R0
 	ADD $8, R3, R14
 	WORD $0x4d40cdd4 // ld1r [20 14]
 	WORD $0x4e70ce80 // fmla [0 20 16]
@@ -11832,11 +16137,11 @@ loop3:
 	WORD $0x4e71ce8d // fmla [13 20 17]
 	WORD $0x4e72ce8e // fmla [14 20 18]
 	WORD $0x4e73ce8f // fmla [15 20 19]
+	ADD R1, R0
 	WORD $0x3dc00010 // ldr [16 0]
 	WORD $0x3dc00411 // ldr [17 0]
 	WORD $0x3dc00812 // ldr [18 0]
 	WORD $0x3dc00c13 // ldr [19 0]
-	ADD R1, R0
 	ADD $16, R3, R14
 	WORD $0x4d40cdd4 // ld1r [20 14]
 	WORD $0x4e70ce80 // fmla [0 20 16]
@@ -11861,11 +16166,11 @@ loop3:
 	WORD $0x4e71ce8d // fmla [13 20 17]
 	WORD $0x4e72ce8e // fmla [14 20 18]
 	WORD $0x4e73ce8f // fmla [15 20 19]
+	ADD R1, R0
 	WORD $0x3dc00010 // ldr [16 0]
 	WORD $0x3dc00411 // ldr [17 0]
 	WORD $0x3dc00812 // ldr [18 0]
 	WORD $0x3dc00c13 // ldr [19 0]
-	ADD R1, R0
 	ADD $24, R3, R14
 	WORD $0x4d40cdd4 // ld1r [20 14]
 	WORD $0x4e70ce80 // fmla [0 20 16]
@@ -11890,6 +16195,7 @@ loop3:
 	WORD $0x4e71ce8d // fmla [13 20 17]
 	WORD $0x4e72ce8e // fmla [14 20 18]
 	WORD $0x4e73ce8f // fmla [15 20 19]
+	ADD R1, R0
 	ADD $32, R3
 	ADD $32, R4
 	ADD $32, R5
@@ -11905,7 +16211,6 @@ loop5:
 	WORD $0x3dc00411 // ldr [17 0]
 	WORD $0x3dc00812 // ldr [18 0]
 	WORD $0x3dc00c13 // ldr [19 0]
-	ADD R1, R0
 	WORD $0x4d40cc74 // ld1r [20 3]
 	WORD $0x4e70ce80 // fmla [0 20 16]
 	WORD $0x4e71ce81 // fmla [1 20 17]
@@ -11926,6 +16231,7 @@ loop5:
 	WORD $0x4e71ce8d // fmla [13 20 17]
 	WORD $0x4e72ce8e // fmla [14 20 18]
 	WORD $0x4e73ce8f // fmla [15 20 19]
+	ADD R1, R0
 	ADD $8, R3
 	ADD $8, R4
 	ADD $8, R5
@@ -12040,7 +16346,6 @@ loop3:
 	WORD $0x3dc00409 // ldr [9 0]
 	WORD $0x3dc0080a // ldr [10 0]
 	WORD $0x3dc00c0b // ldr [11 0]
-	ADD R1, R0
 	WORD $0x4d40cc6c // ld1r [12 3]
 	WORD $0x4e68cd80 // fmla [0 12 8]
 	WORD $0x4e69cd81 // fmla [1 12 9]
@@ -12051,11 +16356,11 @@ loop3:
 	WORD $0x4e69cd85 // fmla [5 12 9]
 	WORD $0x4e6acd86 // fmla [6 12 10]
 	WORD $0x4e6bcd87 // fmla [7 12 11]
+	ADD R1, R0
 	WORD $0x3dc00008 // ldr [8 0]
 	WORD $0x3dc00409 // ldr [9 0]
 	WORD $0x3dc0080a // ldr [10 0]
 	WORD $0x3dc00c0b // ldr [11 0]
-	ADD R1, R0
 	ADD $8, R3, R14
 	WORD $0x4d40cdcc // ld1r [12 14]
 	WORD $0x4e68cd80 // fmla [0 12 8]
@@ -12068,11 +16373,11 @@ loop3:
 	WORD $0x4e69cd85 // fmla [5 12 9]
 	WORD $0x4e6acd86 // fmla [6 12 10]
 	WORD $0x4e6bcd87 // fmla [7 12 11]
+	ADD R1, R0
 	WORD $0x3dc00008 // ldr [8 0]
 	WORD $0x3dc00409 // ldr [9 0]
 	WORD $0x3dc0080a // ldr [10 0]
 	WORD $0x3dc00c0b // ldr [11 0]
-	ADD R1, R0
 	ADD $16, R3, R14
 	WORD $0x4d40cdcc // ld1r [12 14]
 	WORD $0x4e68cd80 // fmla [0 12 8]
@@ -12085,11 +16390,11 @@ loop3:
 	WORD $0x4e69cd85 // fmla [5 12 9]
 	WORD $0x4e6acd86 // fmla [6 12 10]
 	WORD $0x4e6bcd87 // fmla [7 12 11]
+	ADD R1, R0
 	WORD $0x3dc00008 // ldr [8 0]
 	WORD $0x3dc00409 // ldr [9 0]
 	WORD $0x3dc0080a // ldr [10 0]
 	WORD $0x3dc00c0b // ldr [11 0]
-	ADD R1, R0
 	ADD $24, R3, R14
 	WORD $0x4d40cdcc // ld1r [12 14]
 	WORD $0x4e68cd80 // fmla [0 12 8]
@@ -12102,6 +16407,7 @@ loop3:
 	WORD $0x4e69cd85 // fmla [5 12 9]
 	WORD $0x4e6acd86 // fmla [6 12 10]
 	WORD $0x4e6bcd87 // fmla [7 12 11]
+	ADD R1, R0
 	ADD $32, R3
 	ADD $32, R4
 	ADD $-4, R13
@@ -12115,7 +16421,6 @@ loop5:
 	WORD $0x3dc00409 // ldr [9 0]
 	WORD $0x3dc0080a // ldr [10 0]
 	WORD $0x3dc00c0b // ldr [11 0]
-	ADD R1, R0
 	WORD $0x4d40cc6c // ld1r [12 3]
 	WORD $0x4e68cd80 // fmla [0 12 8]
 	WORD $0x4e69cd81 // fmla [1 12 9]
@@ -12126,6 +16431,7 @@ loop5:
 	WORD $0x4e69cd85 // fmla [5 12 9]
 	WORD $0x4e6acd86 // fmla [6 12 10]
 	WORD $0x4e6bcd87 // fmla [7 12 11]
+	ADD R1, R0
 	ADD $8, R3
 	ADD $8, R4
 	ADD $-1, R13
@@ -12204,45 +16510,45 @@ loop3:
 	WORD $0x3dc00405 // ldr [5 0]
 	WORD $0x3dc00806 // ldr [6 0]
 	WORD $0x3dc00c07 // ldr [7 0]
-	ADD R1, R0
 	WORD $0x4d40cc68 // ld1r [8 3]
 	WORD $0x4e64cd00 // fmla [0 8 4]
 	WORD $0x4e65cd01 // fmla [1 8 5]
 	WORD $0x4e66cd02 // fmla [2 8 6]
 	WORD $0x4e67cd03 // fmla [3 8 7]
+	ADD R1, R0
 	WORD $0x3dc00004 // ldr [4 0]
 	WORD $0x3dc00405 // ldr [5 0]
 	WORD $0x3dc00806 // ldr [6 0]
 	WORD $0x3dc00c07 // ldr [7 0]
-	ADD R1, R0
 	ADD $8, R3, R14
 	WORD $0x4d40cdc8 // ld1r [8 14]
 	WORD $0x4e64cd00 // fmla [0 8 4]
 	WORD $0x4e65cd01 // fmla [1 8 5]
 	WORD $0x4e66cd02 // fmla [2 8 6]
 	WORD $0x4e67cd03 // fmla [3 8 7]
+	ADD R1, R0
 	WORD $0x3dc00004 // ldr [4 0]
 	WORD $0x3dc00405 // ldr [5 0]
 	WORD $0x3dc00806 // ldr [6 0]
 	WORD $0x3dc00c07 // ldr [7 0]
-	ADD R1, R0
 	ADD $16, R3, R14
 	WORD $0x4d40cdc8 // ld1r [8 14]
 	WORD $0x4e64cd00 // fmla [0 8 4]
 	WORD $0x4e65cd01 // fmla [1 8 5]
 	WORD $0x4e66cd02 // fmla [2 8 6]
 	WORD $0x4e67cd03 // fmla [3 8 7]
+	ADD R1, R0
 	WORD $0x3dc00004 // ldr [4 0]
 	WORD $0x3dc00405 // ldr [5 0]
 	WORD $0x3dc00806 // ldr [6 0]
 	WORD $0x3dc00c07 // ldr [7 0]
-	ADD R1, R0
 	ADD $24, R3, R14
 	WORD $0x4d40cdc8 // ld1r [8 14]
 	WORD $0x4e64cd00 // fmla [0 8 4]
 	WORD $0x4e65cd01 // fmla [1 8 5]
 	WORD $0x4e66cd02 // fmla [2 8 6]
 	WORD $0x4e67cd03 // fmla [3 8 7]
+	ADD R1, R0
 	ADD $32, R3
 	ADD $-4, R13
 	CMP $4, R13
@@ -12255,12 +16561,12 @@ loop5:
 	WORD $0x3dc00405 // ldr [5 0]
 	WORD $0x3dc00806 // ldr [6 0]
 	WORD $0x3dc00c07 // ldr [7 0]
-	ADD R1, R0
 	WORD $0x4d40cc68 // ld1r [8 3]
 	WORD $0x4e64cd00 // fmla [0 8 4]
 	WORD $0x4e65cd01 // fmla [1 8 5]
 	WORD $0x4e66cd02 // fmla [2 8 6]
 	WORD $0x4e67cd03 // fmla [3 8 7]
+	ADD R1, R0
 	ADD $8, R3
 	ADD $-1, R13
 	CMP $1, R13
@@ -12293,6 +16599,234 @@ end7:
 	ADD $64, R11
 	ADD $-1, R10
 	CMP $1, R10
+	BGE loop1
+end2:
+	RET
+
+DATA neonShuffle8Constants<>+0(SB)/4, $0x0
+DATA neonShuffle8Constants<>+4(SB)/4, $0x4040404
+DATA neonShuffle8Constants<>+8(SB)/4, $0x3020100
+GLOBL neonShuffle8Constants<>(SB), RODATA|NOPTR, $12
+TEXT ·neonShuffle8(SB), NOSPLIT, $0-48
+	MOVD $neonShuffle8Constants<>(SB), R12
+	WORD $0x4d40c981 // ld1r [1 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c2 // ld1r [2 14]
+	ADD $8, R12, R14
+	WORD $0x4d40c9c3 // ld1r [3 14]
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD b+16(FP), R5
+	MOVD 0(R5), R5
+	MOVD c+24(FP), R3
+	MOVD 8(R3), R3
+	MOVD c+24(FP), R2
+	MOVD 0(R2), R2
+	ADD R2, R3
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD a+8(FP), R1
+	MOVD 0(R1), R1
+	MOVD 0(R5), R7
+	ADD R7, R1
+	ADD $8, R5
+	MOVD R4, R0
+	MOVD dst+0(FP), R7
+	MOVD 8(R7), R7
+	ADD R7, R4
+	MOVD c+24(FP), R2
+	MOVD 0(R2), R2
+	MOVD width+32(FP), R13
+	CMP $1, R13
+	BLT end4
+loop3:
+	WORD $0x6e201c00 // eor [0 0 0]
+	MOVD 0(R2), R6
+	CMP $1, R6
+	BLT end6
+loop5:
+	MOVD 8(R2), R7
+	ADD R1, R7
+	MOVD 16(R2), R8
+	ADD R3, R8
+	ADD $16, R2
+	WORD $0x3dc00104 // ldr [4 8]
+	WORD $0x4ea29c85 // mul [5 4 2]
+	WORD $0x4ea384a5 // add [5 5 3]
+	WORD $0xbd4000e6 // ldr [6 7]
+	WORD $0x2f08a4c6 // uxtl [6 6]
+	WORD $0x2f10a4c6 // uxtl [6 6]
+	WORD $0x4e0500c5 // tbl [5 6 5]
+	WORD $0x4ea43424 // cmgt [4 1 4]
+	WORD $0x6e651c04 // bsl [4 0 5]
+	WORD $0x4ea41c80 // mov [0 4 4]
+	ADD $-1, R6
+	CMP $1, R6
+	BGE loop5
+end6:
+	WORD $0x0e61281f // xtn [31 0]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD $4, R0
+	ADD $8, R2
+	ADD $-1, R13
+	CMP $1, R13
+	BGE loop3
+end4:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonShuffle16Constants<>+0(SB)/4, $0x0
+DATA neonShuffle16Constants<>+4(SB)/4, $0x4040404
+DATA neonShuffle16Constants<>+8(SB)/4, $0x3020100
+GLOBL neonShuffle16Constants<>(SB), RODATA|NOPTR, $12
+TEXT ·neonShuffle16(SB), NOSPLIT, $0-48
+	MOVD $neonShuffle16Constants<>(SB), R12
+	WORD $0x4d40c981 // ld1r [1 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c2 // ld1r [2 14]
+	ADD $8, R12, R14
+	WORD $0x4d40c9c3 // ld1r [3 14]
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD b+16(FP), R5
+	MOVD 0(R5), R5
+	MOVD c+24(FP), R3
+	MOVD 8(R3), R3
+	MOVD c+24(FP), R2
+	MOVD 0(R2), R2
+	ADD R2, R3
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD a+8(FP), R1
+	MOVD 0(R1), R1
+	MOVD 0(R5), R7
+	ADD R7, R1
+	ADD $8, R5
+	MOVD R4, R0
+	MOVD dst+0(FP), R7
+	MOVD 8(R7), R7
+	ADD R7, R4
+	MOVD c+24(FP), R2
+	MOVD 0(R2), R2
+	MOVD width+32(FP), R13
+	CMP $1, R13
+	BLT end4
+loop3:
+	WORD $0x6e201c00 // eor [0 0 0]
+	MOVD 0(R2), R6
+	CMP $1, R6
+	BLT end6
+loop5:
+	MOVD 8(R2), R7
+	ADD R1, R7
+	MOVD 16(R2), R8
+	ADD R3, R8
+	ADD $16, R2
+	WORD $0x3dc00104 // ldr [4 8]
+	WORD $0x4ea29c85 // mul [5 4 2]
+	WORD $0x4ea384a5 // add [5 5 3]
+	WORD $0xfd4000e6 // ldr [6 7]
+	WORD $0x2f10a4c6 // uxtl [6 6]
+	WORD $0x4e0500c5 // tbl [5 6 5]
+	WORD $0x4ea43424 // cmgt [4 1 4]
+	WORD $0x6e651c04 // bsl [4 0 5]
+	WORD $0x4ea41c80 // mov [0 4 4]
+	ADD $-1, R6
+	CMP $1, R6
+	BGE loop5
+end6:
+	WORD $0x0e61281f // xtn [31 0]
+	WORD $0xfd00001f // str [31 0]
+	ADD $8, R0
+	ADD $8, R2
+	ADD $-1, R13
+	CMP $1, R13
+	BGE loop3
+end4:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonShuffle32Constants<>+0(SB)/4, $0x0
+DATA neonShuffle32Constants<>+4(SB)/4, $0x4040404
+DATA neonShuffle32Constants<>+8(SB)/4, $0x3020100
+GLOBL neonShuffle32Constants<>(SB), RODATA|NOPTR, $12
+TEXT ·neonShuffle32(SB), NOSPLIT, $0-48
+	MOVD $neonShuffle32Constants<>(SB), R12
+	WORD $0x4d40c981 // ld1r [1 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c2 // ld1r [2 14]
+	ADD $8, R12, R14
+	WORD $0x4d40c9c3 // ld1r [3 14]
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD b+16(FP), R5
+	MOVD 0(R5), R5
+	MOVD c+24(FP), R3
+	MOVD 8(R3), R3
+	MOVD c+24(FP), R2
+	MOVD 0(R2), R2
+	ADD R2, R3
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD a+8(FP), R1
+	MOVD 0(R1), R1
+	MOVD 0(R5), R7
+	ADD R7, R1
+	ADD $8, R5
+	MOVD R4, R0
+	MOVD dst+0(FP), R7
+	MOVD 8(R7), R7
+	ADD R7, R4
+	MOVD c+24(FP), R2
+	MOVD 0(R2), R2
+	MOVD width+32(FP), R13
+	CMP $1, R13
+	BLT end4
+loop3:
+	WORD $0x6e201c00 // eor [0 0 0]
+	MOVD 0(R2), R6
+	CMP $1, R6
+	BLT end6
+loop5:
+	MOVD 8(R2), R7
+	ADD R1, R7
+	MOVD 16(R2), R8
+	ADD R3, R8
+	ADD $16, R2
+	WORD $0x3dc00104 // ldr [4 8]
+	WORD $0x4ea29c85 // mul [5 4 2]
+	WORD $0x4ea384a5 // add [5 5 3]
+	WORD $0x3dc000e6 // ldr [6 7]
+	WORD $0x4e0500c5 // tbl [5 6 5]
+	WORD $0x4ea43424 // cmgt [4 1 4]
+	WORD $0x6e651c04 // bsl [4 0 5]
+	WORD $0x4ea41c80 // mov [0 4 4]
+	ADD $-1, R6
+	CMP $1, R6
+	BGE loop5
+end6:
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $8, R2
+	ADD $-1, R13
+	CMP $1, R13
+	BGE loop3
+end4:
+	ADD $-1, R11
+	CMP $1, R11
 	BGE loop1
 end2:
 	RET

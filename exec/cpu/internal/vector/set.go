@@ -10,12 +10,15 @@ type Set struct {
 	// Stream, unless it is nil, copies 4-byte elements around the caches. It must write whole cache lines,
 	// which other threads see once this one has called Fence, whose arguments are ignored.
 	Stream, Fence Func
+	// Pairs is nil unless it is faster than widening.
+	Pairs *Pairs
 
 	maps  map[signature]Func
 	folds map[signature]Func // a dot product is under MulAdd
 	// products and transposers are by element size.
 	products    map[int][]MicroKernel
 	transposers map[int]transposer
+	shuffler    shuffler
 }
 
 // Portable runs everywhere.
@@ -45,10 +48,16 @@ func (s *Set) assembly(op graph.Op, operand, result graph.DType) (Func, bool) {
 	switch op {
 	case graph.Where, graph.Broadcast:
 		operand, result = word(operand.Size()), word(operand.Size())
-	case graph.Add, graph.Sub, graph.Mul, graph.And, graph.Or, graph.Xor, graph.Shl, graph.Equal:
+	case graph.Add, graph.Sub, graph.Mul, graph.Shl:
 		operand, result = unsigned(operand), unsigned(result)
+	case graph.And, graph.Or, graph.Xor:
+		operand, result = word(operand.Size()), word(operand.Size())
+	case graph.Equal:
+		operand = unsigned(operand)
 	case graph.Cast:
-		if result = unsigned(result); operand.Size() >= result.Size() && result.IsInteger() {
+		if result = unsigned(result); operand == graph.Bool && result.IsInteger() {
+			operand = graph.Uint8
+		} else if result == graph.Bool || operand.Size() >= result.Size() && result.IsInteger() {
 			operand = unsigned(operand)
 		} else if operand == result {
 			operand, result = word(operand.Size()), word(operand.Size())

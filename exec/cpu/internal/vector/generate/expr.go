@@ -18,7 +18,8 @@ const (
 	opSqrt
 	opFloor
 	opRound
-	opFMA // c + a·b, given as c, a, b
+	opFMA      // c + a·b, given as c, a, b
+	opDotPairs // opFMA on the high bfloat16s of a and b, and then on the low ones, with subnormal numbers as zeros
 	// opLimitAbove and opLimitBelow are min and max, but give their second operand if it is NaN.
 	// Between equal operands they may give either.
 	opLimitAbove
@@ -50,7 +51,9 @@ const (
 	opZipHigh
 	opEvenGroups // of a, and then of b
 	opOddGroups
-	opFoldOver // brings the next n bytes to the start
+	opFoldOver     // brings the next n bytes to the start
+	opPermute      // the lanes of b that a's name
+	opPermuteBytes // the bytes of a that b's name
 )
 
 func (op opcode) givesMask() bool { return opLess <= op && op <= opEqualInt }
@@ -101,6 +104,14 @@ func choose(mask, a, b *expr) *expr    { return apply(opChoose, mask, a, b) }
 func shiftLeft(a *expr, n int) *expr   { return &expr{op: opShiftLeft, in: []*expr{a}, n: uint64(n)} }
 func shiftRight(a *expr, n int) *expr  { return &expr{op: opShiftRight, in: []*expr{a}, n: uint64(n)} }
 func foldOver(a *expr, size int) *expr { return &expr{op: opFoldOver, in: []*expr{a}, n: uint64(size)} }
+
+// across combines all of x's lanes in the first.
+func (l lane) across(x *expr, combine func(a, b *expr) *expr) *expr {
+	for bytes := l.vectorBytes() / 2; bytes >= l.size; bytes /= 2 {
+		x = combine(x, foldOver(x, bytes))
+	}
+	return x
+}
 
 // lane is the type that a primitive computes in, on some machine.
 type lane struct {

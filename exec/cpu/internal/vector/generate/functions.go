@@ -154,9 +154,16 @@ func toBF16(x *expr) *expr {
 
 // fromUnsigned converts each half of a uint32 exactly, so that only their sum rounds.
 func (l lane) fromUnsigned(x *expr) *expr {
-	exactly := func(half *expr) *expr { return sub(or(half, l.shifter(0)), l.shifter(0)) }
-	return fma(exactly(shiftRight(x, 16)), l.number(1<<16), exactly(and(x, bitsOf(0xffff))))
+	return fma(l.fromSmall(shiftRight(x, 16)), l.number(1<<16), l.fromSmall(and(x, bitsOf(0xffff))))
 }
+
+func (l lane) fromSigned(x *expr) *expr {
+	high := sub(l.fromSmall(shiftRight(xor(x, l.signBit()), 16)), l.number(1<<15))
+	return fma(high, l.number(1<<16), l.fromSmall(and(x, bitsOf(0xffff))))
+}
+
+// fromSmall converts an unsigned integer of up to 16 bits.
+func (l lane) fromSmall(x *expr) *expr { return sub(or(x, l.shifter(0)), l.shifter(0)) }
 
 func multiplyInt(a, b *expr) *expr {
 	crossed := addInt(apply(opMulWide, shiftRight(a, 32), b), apply(opMulWide, a, shiftRight(b, 32)))

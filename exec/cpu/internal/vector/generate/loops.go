@@ -142,11 +142,7 @@ func (f *function) foldLoop(fold folding) {
 			consume(unroll, f.count())
 			consume(1, f.count())
 			pair := func(i int) *expr { return fold.combine(inRegister(totals[i]), inRegister(totals[i+1])) }
-			total := fold.combine(pair(0), pair(2))
-			for bytes := f.vectorBytes() / 2; bytes >= f.size; bytes /= 2 {
-				total = fold.combine(total, foldOver(total, bytes))
-			}
-			f.assign(totals[0], total)
+			f.assign(totals[0], f.across(fold.combine(pair(0), pair(2)), fold.combine))
 		})
 		if fold.first.format.size == f.size {
 			consume(1, 1)
@@ -156,19 +152,26 @@ func (f *function) foldLoop(fold folding) {
 	})
 }
 
+// multiplication is a step of a matmul's depth: op, on each of some parts of the two elements in turn.
+type multiplication struct {
+	op    opcode
+	parts []func(*expr) *expr
+}
+
 // productLoop is a vector.MicroKernel.
-func (f *function) productLoop(rows, vectors int) {
+func (f *function) productLoop(m multiplication, rows, vectors int) {
+	f.hoist(m.parts[0](inRegister(0)))
 	const tiles, column = 10, 11
 	f.do(setArgument, tiles, heightArgument)
 	f.do(setImmediate, column, 0)
 	f.while(tiles, 1, 1, func() {
-		f.productTile(rows, vectors, column)
+		f.productTile(m, rows, vectors, column)
 		f.do(addImmediate, column, vectors*f.vectorBytes())
 	})
 }
 
 // productTile starts as many bytes along the lines of dst and b as a register says.
-func (f *function) productTile(rows, vectors, column int) {
+func (f *function) productTile(m multiplication, rows, vectors, column int) {
 	const right, stride, result, left = 0, 1, 2, 3 // left and up, by row
 	whole, one := format{size: f.size}, format{size: f.size, broadcast: true}
 	sums, line, factor := f.takeAll(rows*vectors), f.takeAll(vectors), f.take(0)
@@ -185,19 +188,21 @@ func (f *function) productTile(rows, vectors, column int) {
 	f.do(addRegister, right, column)
 	f.field(stride, 2, strideField)
 	f.do(setArgument, remaining, widthArgument)
-	for _, steps := range []int{unroll, 1} {
+	for _, steps := range []int{unroll / len(m.parts), 1} {
 		f.while(remaining, steps, steps, func() {
 			for k := range steps {
-				for i, r := range line {
-					f.load(f, r, memory{right, i * f.vectorBytes(), whole})
-				}
-				f.do(addRegister, right, stride)
-				for row := range rows {
-					f.load(f, factor, memory{left + row, k * f.size, one})
+				for _, part := range m.parts {
 					for i, r := range line {
-						f.assign(sums[row*vectors+i], fma(inRegister(factor), inRegister(r), inRegister(sums[row*vectors+i])))
+						f.assign(r, part(load(memory{right, i * f.vectorBytes(), whole})))
+					}
+					for row := range rows {
+						f.assign(factor, part(load(memory{left + row, k * f.size, one})))
+						for i, r := range line {
+							f.assign(sums[row*vectors+i], apply(m.op, inRegister(sums[row*vectors+i]), inRegister(factor), inRegister(r)))
+						}
 					}
 				}
+				f.do(addRegister, right, stride)
 			}
 			for row := range rows {
 				f.do(addImmediate, left+row, steps*f.size)

@@ -32,7 +32,11 @@ func files() map[string]string {
 		if _, ok := m.(x86); ok {
 			s.describeStreaming(lane{m, 4})
 		}
-		source, err := goformat.Source(fmt.Appendf(nil, setSource, header, m.name(), &s.maps, &s.folds, &s.products, &s.transposers, &s.streaming, &s.declarations))
+		s.describeShuffles(lane{m, 4})
+		if m == avx512 {
+			s.describePairs(lane{m, 4})
+		}
+		source, err := goformat.Source(fmt.Appendf(nil, setSource, header, m.name(), &s.maps, &s.folds, &s.products, &s.transposers, &s.others, &s.declarations))
 		if err != nil {
 			panic(err)
 		}
@@ -62,7 +66,7 @@ var %s = &Set{
 
 // set is the parts of a vector.Set's source.
 type set struct {
-	assembly, declarations, maps, folds, products, transposers, streaming strings.Builder
+	assembly, declarations, maps, folds, products, transposers, others strings.Builder
 }
 
 // define adds a function, and returns its name.
@@ -77,9 +81,17 @@ func (s *set) define(l lane, name string, body func(*function)) string {
 func (s *set) describeStreaming(l lane) {
 	around := l.word()
 	around.format.uncached = true
-	fmt.Fprintf(&s.streaming, "Stream: %s,\nFence: %s,\n",
+	fmt.Fprintf(&s.others, "Stream: %s,\nFence: %s,\n",
 		s.define(l, "Stream", func(f *function) { f.mapLoop(unary("", l.word(), around, same)) }),
 		s.define(l, "Fence", func(f *function) { f.printf("SFENCE") }))
+}
+
+func (s *set) describeShuffles(l lane) {
+	fmt.Fprintf(&s.others, "shuffler: shuffler{%d, [3]Func{", l.count())
+	for size := 1; size <= l.size; size *= 2 {
+		fmt.Fprintf(&s.others, "%s, ", s.define(l, fmt.Sprint("Shuffle", 8*size), func(f *function) { f.shuffleLoop(size) }))
+	}
+	s.others.WriteString("}},\n")
 }
 
 func (s *set) describe(l lane) {
@@ -101,15 +113,18 @@ func (s *set) describe(l lane) {
 		fmt.Fprintf(&s.folds, entry, fold.op, fold.first.name, result, s.define(l, "Fold"+fold.op+fold.first.name, func(f *function) { f.foldLoop(fold) }))
 	}
 	fmt.Fprintf(&s.transposers, "%d: {%d, %s},\n", l.size, l.count(), s.define(l, "Transpose"+float, (*function).transposeLoop))
+	fmt.Fprintf(&s.products, "%d: {\n%s},\n", l.size, s.microKernels(l, float, multiplication{opFMA, []func(*expr) *expr{same}}))
+}
 
+// microKernels defines a kernel of each shape, and lists them.
+func (s *set) microKernels(l lane, kind string, m multiplication) (list string) {
 	// Six rows of sums, a line of the right operand and a factor nearly fill the registers.
-	fmt.Fprintf(&s.products, "%d: {\n", l.size)
 	widest := (l.vectorRegisters() - 1) / 7 * l.count()
 	for cols := widest; cols >= min(widest, paddedLanes); cols /= 2 {
 		for _, rows := range []int{6, 4, 2, 1} {
-			name := s.define(l, fmt.Sprintf("Product%dx%d%s", rows, cols, float), func(f *function) { f.productLoop(rows, cols/l.count()) })
-			fmt.Fprintf(&s.products, "{%d, %d, %s},\n", rows, cols, name)
+			name := s.define(l, fmt.Sprintf("Product%dx%d%s", rows, cols, kind), func(f *function) { f.productLoop(m, rows, cols/l.count()) })
+			list += fmt.Sprintf("{%d, %d, %s},\n", rows, cols, name)
 		}
 	}
-	s.products.WriteString("},\n")
+	return list
 }

@@ -1,6 +1,9 @@
 package main
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // element is a graph.DType.
 type element struct {
@@ -76,7 +79,7 @@ func (l lane) floatMappings() []mapping {
 	return append(all, unary("Erf", f, f, l.erf),
 		unary("Cast", float16, f, same), unary("Cast", f, float16, same),
 		unary("Cast", bfloat16, f, fromBF16), unary("Cast", f, bfloat16, toBF16),
-		unary("Cast", l.word(), f, l.fromUnsigned), unary("Cast", element{"Uint8", boolean.format}, f, l.fromUnsigned))
+		unary("Cast", l.word(), f, l.fromUnsigned), unary("Cast", l.signed(), f, l.fromSigned))
 }
 
 func (l lane) integerMappings() []mapping {
@@ -85,16 +88,14 @@ func (l lane) integerMappings() []mapping {
 	all := []mapping{
 		binary("Add", w, w, addInt), binary("Sub", w, w, two(opSubInt)), binary("Equal", w, boolean, test(opEqualInt)),
 		binary("And", w, w, and), binary("Or", w, w, or), binary("Xor", w, w, xor),
-		binary("Less", s, boolean, func(a, b *expr) *expr { return test(opGreaterInt)(b, a) }),
-		binary("LessEqual", s, boolean, func(a, b *expr) *expr { return choose(lessInt(b, a), bitsOf(0), bitsOf(1)) }),
-		binary("Min", s, s, minInt), binary("Max", s, s, maxInt),
 		ternary("Where", boolean, w, where), unary("Cast", w, w, same), unary("Broadcast", repeated, w, same),
 	}
+	all = append(all, orderings(s, lessInt)...)
 	if l.has(opShiftLeftBy) {
 		all = append(all, binary("Shl", w, w, two(opShiftLeftBy)), binary("Shr", w, w, two(opShiftRightBy)))
 	}
 	if l.size == 4 {
-		return append(all, binary("Mul", w, w, two(opMulInt)), binary("And", boolean, boolean, and), binary("Or", boolean, boolean, or), binary("Xor", boolean, boolean, xor))
+		return slices.Concat(all, []mapping{binary("Mul", w, w, two(opMulInt))}, l.narrowMappings(1), l.narrowMappings(2))
 	}
 	if l.has(opMulWide) {
 		all = append(all, binary("Mul", w, w, multiplyInt), ternary("Random", w, w, philox))

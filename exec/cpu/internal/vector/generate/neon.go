@@ -31,7 +31,7 @@ type encoding struct {
 var neonEncodings = map[opcode]encoding{
 	opMove: {"mov", 0x4EA01C00, false}, opAnd: {"and", 0x4E201C00, false}, opOr: {"orr", 0x4EA01C00, false},
 	opXor: {"eor", 0x6E201C00, false}, opChoose: {"bsl", 0x6E601C00, false}, opFoldOver: {"ext", 0x6E004000, false},
-	opShiftLeft: {"shl", 0x4F005400, false}, opShiftRight: {"ushr", 0x6F000400, false},
+	opPermuteBytes: {"tbl", 0x4E000000, false}, opShiftLeft: {"shl", 0x4F005400, false}, opShiftRight: {"ushr", 0x6F000400, false},
 	opAdd: {"fadd", 0x4E20D400, true}, opSub: {"fsub", 0x4EA0D400, true}, opMul: {"fmul", 0x6E20DC00, true},
 	opDiv: {"fdiv", 0x6E20FC00, true}, opSqrt: {"fsqrt", 0x6EA1F800, true}, opFMA: {"fmla", 0x4E20CC00, true},
 	opFloor: {"frintm", 0x4E219800, true}, opRound: {"frintn", 0x4E218800, true},

@@ -14,7 +14,7 @@ const avx2, avx512 x86 = 32, 64
 func (m x86) name() string           { return map[x86]string{avx2: "avx2", avx512: "avx512"}[m] }
 func (m x86) vectorBytes() int       { return int(m) }
 func (m x86) hasMaskRegisters() bool { return m == avx512 }
-func (m x86) inPlace(op opcode) bool { return op == opFMA }
+func (m x86) inPlace(op opcode) bool { return op == opFMA || op == opDotPairs }
 func (m x86) leave() string          { return "VZEROUPPER\n\tRET" }
 
 // vectorRegisters keeps the last for narrowing.
@@ -31,6 +31,7 @@ var x86Mnemonics = map[opcode]string{
 	opAddInt: "VPADD@", opSubInt: "VPSUB@", opMulWide: "VPMULUDQ", opEqualInt: "VPCMPEQ@",
 	opMulInt: "VPMULLD", opGreaterInt: "VPCMPGT@", opShiftLeftBy: "VPSLLV@", opShiftRightBy: "VPSRLV@",
 	opLess: "VCMP# $0x11,", opLessEqual: "VCMP# $0x12,", opEqual: "VCMP# $0,", opZipLow: "VUNPCKL#", opZipHigh: "VUNPCKH#",
+	opPermute: "VPERMPS",
 }
 
 var x86Particular = map[x86]map[opcode]string{
@@ -61,6 +62,9 @@ func (m x86) vector(f *function, op opcode, immediate uint64, dst int, in []int)
 		operands = append(operands, sized(r, int(m)))
 	}
 	switch {
+	case op == opDotPairs:
+		dotPairs(f, dst, in[1], in[2])
+		return
 	case op == opFMA:
 		operands = operands[:2]
 	case op == opShiftLeft:
@@ -81,6 +85,14 @@ func (m x86) vector(f *function, op opcode, immediate uint64, dst int, in []int)
 		result = mask(dst)
 	}
 	m.print(f, mnemonic, append(operands, result)...)
+}
+
+// dotPairs encodes VDPBF16PS, EVEX.512.F3.0F38.W0 52 /r, which Go's assembler lacks.
+func dotPairs(f *function, dst, a, b int) {
+	not := func(register, bit int) int { return ^register >> bit & 1 }
+	first := not(dst, 3)<<7 | not(b, 4)<<6 | not(b, 3)<<5 | not(dst, 4)<<4 | 2
+	second, third := ^a&15<<3|6, 0x40|not(a, 4)<<3
+	f.printf("LONG $0x%02x%02x%02x62; WORD $0x%02x52 // VDPBF16PS Z%d, Z%d, Z%d", third, second, first, 0xc0|dst&7<<3|b&7, b, a, dst)
 }
 
 func x86Address(m memory) string { return fmt.Sprintf("%d(%s)", m.offset, x86General[m.base]) }

@@ -1,0 +1,72 @@
+package matmul
+
+import (
+	"github.com/weft/weft/exec/cpu/internal/vector"
+	"github.com/weft/weft/graph/plan"
+	"github.com/weft/weft/internal/index"
+)
+
+// matrix is a view of memory, with strides in bytes.
+type matrix struct {
+	data                 []byte
+	rowStride, colStride int
+	padded               bool // whether it is scratch memory, with whole vector.Lanes of rows and of columns
+}
+
+func (m matrix) from(offset, row, col int) matrix {
+	m.data = m.data[offset+row*m.rowStride+col*m.colStride:]
+	return m
+}
+
+func (m matrix) at(row, col int) matrix  { return m.from(0, row, col) }
+func (m matrix) transposed() matrix      { return matrix{m.data, m.colStride, m.rowStride, m.padded} }
+func (m matrix) operand() vector.Operand { return vector.Over(m.data, m.rowStride) }
+
+// view says where an operand's elements are in their stored array.
+type view struct {
+	plan.Matrix
+	rows, cols, size int
+	// A view that strides cannot describe, such as a convolution's windows, is read as lines of a pattern.
+	pattern  *vector.Pattern
+	lines    []int // their byte offsets
+	downward bool  // whether they are the columns
+}
+
+func newView(set *vector.Set, m plan.Matrix, rows, cols, size int) view {
+	v := view{Matrix: m, rows: rows, cols: cols, size: size}
+	if m.RowOffset == nil {
+		return v
+	}
+	pattern := func(e *index.Expr, length int) *vector.Pattern {
+		return set.Pattern(size, length, func(i int) int { return offsetAt(e, i) })
+	}
+	cost := func(e *index.Expr, length int) float64 {
+		const sampled = 16 * vector.Lanes
+		return pattern(e, min(length, sampled)).Cost() * float64(vector.Padded(length)) / float64(length)
+	}
+	const transposeNs = 0.05
+	along, across := m.ColOffset, m.RowOffset
+	if v.downward = cost(across, rows)+transposeNs < cost(along, cols); v.downward {
+		along, across, rows, cols = across, along, cols, rows
+	}
+	v.pattern, v.lines = pattern(along, cols), make([]int, rows)
+	for i := range v.lines {
+		v.lines[i] = offsetAt(across, i) * size
+	}
+	return v
+}
+
+func offsetAt(e *index.Expr, i int) int { return e.Eval(func(int) int { return i }) }
+
+func transposed(m plan.Matrix) plan.Matrix {
+	m.RowStride, m.ColStride, m.RowOffset, m.ColOffset = m.ColStride, m.RowStride, m.ColOffset, m.RowOffset
+	return m
+}
+
+// start returns the byte offset of one matrix of the batch.
+func (v *view) start(batch int) int {
+	if v.BatchOffset != nil {
+		return (v.Offset + offsetAt(v.BatchOffset, batch)) * v.size
+	}
+	return (v.Offset + batch*v.BatchStride) * v.size
+}
