@@ -77,6 +77,11 @@ const (
 	Update  // x, part, int64 start, which is clamped, and from Guard a condition: x with part in it from start on; [axis]
 	Patch   // part, start: an Update in the memory of the output that it is, unless start is negative; made only by the planner; [axis, output]
 	Custom  // the user's *Kernel in Aux
+
+	Attention     // see AttnQueries; [1 if TF32 is allowed]
+	AttentionGrad // an Attention's operands and its result's gradient: the gradient for one operand; [as Attention, that operand]
+	Flash         // one kernel for an Attention or its gradients, whose results are Parts; made only by the planner
+	Part          // a Flash: an array that it writes; made only by the planner, see plan.SharesOf
 	numOps
 )
 

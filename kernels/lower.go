@@ -8,7 +8,7 @@ import (
 	"github.com/weft/weft/internal/index"
 )
 
-// Lower returns the nest of a Loop or Tiled group, or of a Patch.
+// Lower returns the nest of a Loop, Tiled or Flash group, or of a Patch.
 func Lower(g *plan.Group) *Nest {
 	l := lowering{
 		builder: newBuilder(g.Space),
@@ -20,6 +20,9 @@ func Lower(g *plan.Group) *Nest {
 	}
 	for _, array := range g.Reads {
 		l.stored[array.Node] = array.Place
+	}
+	if g.Kind == plan.Flash {
+		return l.flash(g)
 	}
 	for _, n := range g.Members {
 		l.members[n] = l.member(n, l.Index.Unflatten(g.Space.Offset(l.Index, n.Size()), n.Shape))

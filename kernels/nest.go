@@ -27,6 +27,8 @@ type Nest struct {
 	// They are never 16-bit floats. Rows are then the elements of the result.
 	Operands [2]*Value
 	Product  plan.Product
+	// Flash is set only for a Flash group.
+	Flash *Flash
 }
 
 // Buffer is an array that a nest loads from or stores to.

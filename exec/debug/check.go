@@ -55,6 +55,10 @@ func uncheckable(p *graph.Program) (why string) {
 		switch elements += float64(n.Size()); n.Op {
 		case graph.Custom:
 			return "the oracle cannot run a custom kernel"
+		case graph.Attention, graph.AttentionGrad:
+			const arrays = 16 // of the scores' size, in its plain form
+			scores := float64(n.In[graph.AttnMask].Size())
+			elements, products = elements+arrays*scores, products+3*scores*float64(n.Shape[3])
 		case graph.MatMul:
 			products += float64(n.Size()) * float64(n.In[0].Shape[len(n.Shape)-1])
 		}

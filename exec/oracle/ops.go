@@ -156,6 +156,8 @@ func opaque(n *graph.Node, out array, in []array) {
 		for row := range slices.Chunk(out, length) {
 			slices.Sort(row)
 		}
+	case graph.Attention, graph.AttentionGrad:
+		attention(n, out, in)
 	case graph.MatMul:
 		if d := n.DType; d.IsFloat() {
 			matMul(n, out, in, func(v graph.Bits) float64 { return v.Float(d) }, graph.FromFloat)

@@ -42,6 +42,10 @@ func (s *planner) whyApart(g *group, from *root) string {
 		return "a library matmul takes at most a bias and a ReLU after it"
 	case g.Kind == Single || p.Kind == Single:
 		return "a sort or a custom kernel runs alone"
+	case p.Kind == Flash:
+		return "an attention kernel takes no maps after it"
+	case g.Kind == Flash:
+		return "the attention kernel's tiles each need it, so it is computed first"
 	case from.node.Op == graph.After:
 		return "it is stored on purpose, between two stages"
 	case g.Anchor != nil && p.Anchor != nil:

@@ -24,6 +24,10 @@ func (s *planner) formGroups() {
 		if r == nil || r.isInput() {
 			continue
 		}
+		if r.node.Op == graph.Part {
+			s.joinFlash(r)
+			continue
+		}
 		g := s.newGroup(r)
 		var producers []*group
 		latest := -1
@@ -118,7 +122,7 @@ func (g *group) absorb(other *group) bool {
 // holds reports whether a kernel of g's form has a place for part's members.
 func (s *planner) holds(g, part *group) bool {
 	switch size := part.Space.Rows; {
-	case g.Kind == Library && !s.limits.LibraryMaps || g.Kind == Single:
+	case g.Kind == Library && !s.limits.LibraryMaps || g.Kind == Single || g.Kind == Flash:
 		return false
 	case !part.isMap():
 		return true

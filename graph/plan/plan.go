@@ -35,6 +35,8 @@ const (
 	Library
 	// Single is a Sort, Tally, Patch or Custom node, whose operands are stored.
 	Single
+	// Flash is a generated attention kernel, the Anchor, with maps before it. Its other members are the Parts that it writes.
+	Flash
 )
 
 // Group is nodes that are computed together. The nodes between its Members and
@@ -129,6 +131,10 @@ type Limits struct {
 	LibraryMaps bool
 	// LibraryViews is whether a Library matmul can read windows and merged axes in place; see Matrix.
 	LibraryViews bool
+	// Attention, if set, reports whether the device has a Flash kernel of that size. The rest is done with other ops.
+	Attention func(Attention) bool
+	// Scores is how many of attention's scores those other ops may store at once, or 0 for the default.
+	Scores int
 	// Chunk says how many elements of each line of a reduction or scan to combine in a first
 	// pass, or length for a single pass. contiguous is whether lines run along the last axis.
 	Chunk func(lines, length int, contiguous bool) int
@@ -147,7 +153,7 @@ type Limits struct {
 
 // Build plans a program that has no Check nodes.
 func Build(p *graph.Program, limits Limits) *Plan {
-	p = patchUpdates(p.Simplify(), limits)
+	p, unstored := placeAttention(patchUpdates(p.Simplify(), limits), limits)
 	p = decompose(p, limits).Simplify()
 	p = foldEpilogues(p, limits)
 	if limits.MulAdd {
@@ -156,7 +162,7 @@ func Build(p *graph.Program, limits Limits) *Plan {
 	p = separateOutputs(p, limits)
 
 	s := newPlanner(p, limits)
-	s.chooseRoots()
+	s.chooseRoots(unstored)
 	s.formGroups()
 	waves := s.schedule()
 	launches := s.pack(waves)

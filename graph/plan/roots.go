@@ -28,8 +28,8 @@ type use struct {
 
 // chooseRoots goes from the outputs back. When it reaches a node, every use of
 // the node is known, down to the position, and it weighs storing against recomputing.
-func (s *planner) chooseRoots() {
-	c := chooser{planner: s, uses: make([][]use, len(s.Nodes)), cones: s.estimateCones(), symbols: map[symbol]int{}}
+func (s *planner) chooseRoots(unstored map[int]bool) {
+	c := chooser{planner: s, unstored: unstored, uses: make([][]use, len(s.Nodes)), cones: s.estimateCones(), symbols: map[symbol]int{}}
 	outputs := make(map[*graph.Node]int, len(s.Outputs))
 	for i, n := range s.Outputs {
 		outputs[n] = i
@@ -69,6 +69,8 @@ type chooser struct {
 	uses    [][]use
 	cones   []cone
 	symbols map[symbol]int
+	// unstored has the sizes of the arrays that are too large to store merely to save time.
+	unstored map[int]bool
 }
 
 type symbol struct {
@@ -117,6 +119,10 @@ func (c *chooser) begin(r *root) {
 		c.beginSegment(r, own())
 	case n.Op == graph.MatMul:
 		c.beginMatmul(r)
+	case n.Op == graph.Flash:
+		c.beginFlash(r)
+	case n.Op == graph.Part:
+		c.need(n.In[0], whole, nil)
 	case n.Op == graph.Sort || n.Op == graph.Tally || n.Op == graph.Patch || n.Op == graph.Custom:
 		if r.kind = Single; n.Op == graph.Patch {
 			r.space, whole.count = mapSpace(n.In[0].Size()), float64(n.In[0].Size())
@@ -226,7 +232,7 @@ func (c *chooser) mustStore(n *graph.Node, uses []use) bool {
 	case len(n.In) == 1 && n.Op.Class() == graph.View:
 		return largest > 2*maxRootSize && n.In[0].Op.Class() == graph.View && n.In[0].Op != graph.Broadcast
 	}
-	return largest > maxRootSize || c.cheaperStored(n, uses)
+	return largest > maxRootSize || !c.unstored[n.Size()] && c.cheaperStored(n, uses)
 }
 
 func (c *chooser) cheaperStored(n *graph.Node, uses []use) bool {

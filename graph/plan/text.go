@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-func (k Kind) String() string { return [...]string{"loop", "tiled", "library", "single"}[k] }
+func (k Kind) String() string { return [...]string{"loop", "tiled", "library", "single", "flash"}[k] }
 
 func (s Stored) String() string {
 	return fmt.Sprintf("%%%d@%s%d", s.Node.Index, [...]string{"in", "out", "arena+"}[s.Area], s.At)

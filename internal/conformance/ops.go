@@ -18,7 +18,7 @@ var functions = map[string]any{
 	"ZerosLike": tensor.ZerosLike, "OnesLike": tensor.OnesLike, "FullLike": tensor.FullLike,
 	"Arange": tensor.Arange, "ArangeStep": tensor.ArangeStep, "Linspace": tensor.Linspace,
 	"Eye": tensor.Eye, "EyeOffset": tensor.EyeOffset, "Meshgrid": tensor.Meshgrid,
-	"TensorDot": tensor.TensorDot, "Einsum": tensor.Einsum,
+	"TensorDot": tensor.TensorDot, "Einsum": tensor.Einsum, "Attention": attention,
 
 	"ResultType": func(ts ...*tensor.Tensor) (*tensor.Tensor, error) {
 		d, err := tensor.ResultType(ts...)

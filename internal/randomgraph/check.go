@@ -32,7 +32,13 @@ func Check(device *exec.Device, c *Case) (err error) {
 	}
 	p := c.Program.Guard()
 	for run, args := range c.Arguments {
-		for i, want := range expect(p, args) {
+		plain := p.Rewrite(func(_, n *graph.Node) *graph.Node {
+		if n.Op == graph.Attention || n.Op == graph.AttentionGrad {
+			return n.Plain()
+		}
+		return n
+	})
+	for i, want := range expect(plain, args) {
 			if err := c.compare(p, i, args, results[run][i], want); err != nil {
 				return fmt.Errorf("run %d: %w", run, err)
 			}

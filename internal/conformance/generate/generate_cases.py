@@ -6,6 +6,7 @@ Usage: python internal/conformance/generate/generate_cases.py
 from pathlib import Path
 
 import array_cases
+import attention_cases
 import numpy as np
 import pointwise_cases
 import reduction_cases
@@ -18,4 +19,5 @@ if __name__ == "__main__":
         reduction_cases.add()
         array_cases.add()
         window_cases.add()
+        attention_cases.add()
     suite.write(str(Path(__file__).parent.parent / "testdata" / "cases.json.gz"))
