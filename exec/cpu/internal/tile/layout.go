@@ -190,9 +190,32 @@ func cutsOf(n *kernels.Nest, name, size int) []int {
 		cuts = append(cuts, cut)
 	}
 	slices.SortFunc(cuts, func(a, b int) int { return cmp.Or(votes[b]-votes[a], b-a) })
-	cuts = append(cuts[:min(len(cuts), mostCuts)], size)
+	cuts = cuts[:min(len(cuts), mostCuts)]
+	if longer := longerCut(cuts, size); longer > 0 && name == plan.Row {
+		cuts = append(cuts, longer)
+	}
+	cuts = append(cuts, size)
 	slices.SortFunc(cuts, func(a, b int) int { return b - a })
 	return cuts
+}
+
+// longerCut returns a multiple of the cuts that make short lines, which better fills a tile and its vectors, or else 0.
+func longerCut(cuts []int, size int) (longer int) {
+	short := 1
+	for _, cut := range cuts {
+		if multiple := short / index.GCD(short, cut) * cut; multiple <= tileElements/4 {
+			short = multiple
+		}
+	}
+	for cut := 2 * short; short > 1 && cut <= tileElements && cut < size; cut += short {
+		if size%cut == 0 && (cut%vector.Lanes == 0 || longer == 0 || longer%vector.Lanes != 0) {
+			longer = cut
+		}
+	}
+	if slices.Contains(cuts, longer) {
+		return 0
+	}
+	return longer
 }
 
 // unitOf returns how far a variable goes for each step of an atom that is one of its digits, or else 0.

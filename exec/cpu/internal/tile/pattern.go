@@ -92,7 +92,7 @@ func (c *compiler) loadPattern(v *kernels.Value, offset *index.Expr, bounds []ke
 	m.register, m.limits, m.direct = c.newRegister(size, shape), limits, false
 	width := c.tile[x]
 	p := &pattern{m, lazily(width), lazily((c.extent[x]-1)%width + 1)}
-	ns := vectorNs + 1.5*between(max(width-sampled, 0)/2, min((width+sampled)/2, width)).Cost()
+	ns := vectorNs + 3*lineNs/float64(vector.Padded(width)) + 1.5*between(max(width-sampled, 0)/2, min((width+sampled)/2, width)).Cost()
 	c.emit(step{dst: m.register, addresses: append(addressesOf(limits), m.address), run: p.load}, shape, ns)
 	return m
 }
