@@ -88,6 +88,7 @@ type compiler struct {
 	rewrite       *index.Substitution
 	// known holds the registers of values, expressions, atoms, constants and spread registers.
 	known      map[any]*register
+	uses       []int  // by value
 	steps      []step // of the pass in the making
 	passStart  int    // the first of its registers
 	assumed    map[*kernels.Value]bool
@@ -102,7 +103,7 @@ func newCompiler(n *kernels.Nest, l layout, set *vector.Set, overwrites map[int]
 	b := index.NewBuilder()
 	return &compiler{
 		kernel: &kernel{layout: l, buffers: n.Buffers}, nest: n, set: set, overwrites: ownOverwrites(n, overwrites), leastStreamed: 64 << 20,
-		builder: b, rewrite: l.substitution(b), known: make(map[any]*register, len(n.Values)),
+		uses: countUses(n), builder: b, rewrite: l.substitution(b), known: make(map[any]*register, len(n.Values)),
 	}
 }
 
@@ -219,9 +220,9 @@ func (c *compiler) compute(v *kernels.Value) *register {
 		return c.value(v.In[1])
 	case v.Op == graph.Where && isAssumed:
 		return c.value(v.In[2])
-	case v.Op == graph.MulAdd && first.Kind == kernels.Compute && first.Op == graph.Neg && !v.In[1].PerRow && !v.In[1].PerCol:
-		// The other factor is cheaper to negate.
-		return c.apply(v.Op, d, d, c.value(first.In[0]), c.apply(graph.Neg, d, d, c.value(v.In[1])), c.value(v.In[2]))
+	}
+	if r := c.compound(v); r != nil {
+		return r
 	}
 	var room [3]*register
 	in := room[:len(v.In)]
@@ -264,19 +265,20 @@ func (c *compiler) uniform(d graph.DType, value func(*frame) graph.Bits) *regist
 
 // apply computes a pointwise op on the axes that any operand has.
 func (c *compiler) apply(op graph.Op, operand, result graph.DType, in ...*register) *register {
-	var shape axes
-	for _, r := range in {
-		shape |= r.axes
-	}
-	s := step{primitive: c.set.Map(op, operand, result)}
-	for i := range s.in {
-		s.in[i] = c.widen(in[min(i, len(in)-1)], shape)
-	}
-	s.dst = c.newRegister(result.Size(), shape)
 	ns := vectorNs * float64(op.Cost())
 	if !operand.IsFloat() && (op == graph.Div || op == graph.Mod) {
 		ns = divideNs
 	}
+	return c.call(c.set.Map(op, operand, result), result.Size(), ns, in)
+}
+
+// call emits a map whose results have that size, at a cost for each.
+func (c *compiler) call(primitive vector.Func, size int, ns float64, in []*register) *register {
+	shape, s := shapeOf(in), step{primitive: primitive}
+	for i := range s.in {
+		s.in[i] = c.widen(in[min(i, len(in)-1)], shape)
+	}
+	s.dst = c.newRegister(size, shape)
 	irregular := c.irregular
 	c.emit(s, shape, ns)
 	c.irregular = irregular // no layout makes the op itself cheaper

@@ -151,6 +151,29 @@ var avx2 = &Set{
 		{graph.Cast, graph.Uint32, graph.Uint64}:      avx2CastUint32ToUint64,
 		{graph.Cast, graph.Uint64, graph.Uint32}:      avx2CastUint64ToUint32,
 	},
+	compounds: map[compound]Func{
+		{graph.Add, graph.Add, graph.Float32}:    avx2AddOfAddFloat32,
+		{graph.Add, graph.Sub, graph.Float32}:    avx2AddOfSubFloat32,
+		{graph.Add, graph.Mul, graph.Float32}:    avx2AddOfMulFloat32,
+		{graph.Sub, graph.Add, graph.Float32}:    avx2SubOfAddFloat32,
+		{graph.Sub, graph.Sub, graph.Float32}:    avx2SubOfSubFloat32,
+		{graph.Sub, graph.Mul, graph.Float32}:    avx2SubOfMulFloat32,
+		{graph.Mul, graph.Add, graph.Float32}:    avx2MulOfAddFloat32,
+		{graph.Mul, graph.Sub, graph.Float32}:    avx2MulOfSubFloat32,
+		{graph.Mul, graph.Mul, graph.Float32}:    avx2MulOfMulFloat32,
+		{graph.MulAdd, graph.Neg, graph.Float32}: avx2MulAddOfNegFloat32,
+		{graph.Cast, graph.Cast, graph.BF16}:     avx2CastOfCastBF16,
+		{graph.Add, graph.Add, graph.Float64}:    avx2AddOfAddFloat64,
+		{graph.Add, graph.Sub, graph.Float64}:    avx2AddOfSubFloat64,
+		{graph.Add, graph.Mul, graph.Float64}:    avx2AddOfMulFloat64,
+		{graph.Sub, graph.Add, graph.Float64}:    avx2SubOfAddFloat64,
+		{graph.Sub, graph.Sub, graph.Float64}:    avx2SubOfSubFloat64,
+		{graph.Sub, graph.Mul, graph.Float64}:    avx2SubOfMulFloat64,
+		{graph.Mul, graph.Add, graph.Float64}:    avx2MulOfAddFloat64,
+		{graph.Mul, graph.Sub, graph.Float64}:    avx2MulOfSubFloat64,
+		{graph.Mul, graph.Mul, graph.Float64}:    avx2MulOfMulFloat64,
+		{graph.MulAdd, graph.Neg, graph.Float64}: avx2MulAddOfNegFloat64,
+	},
 	folds: map[signature]Func{
 		{graph.Add, graph.Float32, graph.Float32}:    avx2FoldAddFloat32,
 		{graph.Mul, graph.Float32, graph.Float32}:    avx2FoldMulFloat32,
@@ -290,6 +313,17 @@ func avx2LessInt16ToBool(dst, a, b, c *Operand, width, height int)
 func avx2LessEqualInt16ToBool(dst, a, b, c *Operand, width, height int)
 func avx2MinInt16(dst, a, b, c *Operand, width, height int)
 func avx2MaxInt16(dst, a, b, c *Operand, width, height int)
+func avx2AddOfAddFloat32(dst, a, b, c *Operand, width, height int)
+func avx2AddOfSubFloat32(dst, a, b, c *Operand, width, height int)
+func avx2AddOfMulFloat32(dst, a, b, c *Operand, width, height int)
+func avx2SubOfAddFloat32(dst, a, b, c *Operand, width, height int)
+func avx2SubOfSubFloat32(dst, a, b, c *Operand, width, height int)
+func avx2SubOfMulFloat32(dst, a, b, c *Operand, width, height int)
+func avx2MulOfAddFloat32(dst, a, b, c *Operand, width, height int)
+func avx2MulOfSubFloat32(dst, a, b, c *Operand, width, height int)
+func avx2MulOfMulFloat32(dst, a, b, c *Operand, width, height int)
+func avx2MulAddOfNegFloat32(dst, a, b, c *Operand, width, height int)
+func avx2CastOfCastBF16(dst, a, b, c *Operand, width, height int)
 func avx2FoldAddFloat32(dst, a, b, c *Operand, width, height int)
 func avx2FoldMulFloat32(dst, a, b, c *Operand, width, height int)
 func avx2FoldMulAddFloat32(dst, a, b, c *Operand, width, height int)
@@ -352,6 +386,16 @@ func avx2MulUint64(dst, a, b, c *Operand, width, height int)
 func avx2RandomUint64(dst, a, b, c *Operand, width, height int)
 func avx2CastUint32ToUint64(dst, a, b, c *Operand, width, height int)
 func avx2CastUint64ToUint32(dst, a, b, c *Operand, width, height int)
+func avx2AddOfAddFloat64(dst, a, b, c *Operand, width, height int)
+func avx2AddOfSubFloat64(dst, a, b, c *Operand, width, height int)
+func avx2AddOfMulFloat64(dst, a, b, c *Operand, width, height int)
+func avx2SubOfAddFloat64(dst, a, b, c *Operand, width, height int)
+func avx2SubOfSubFloat64(dst, a, b, c *Operand, width, height int)
+func avx2SubOfMulFloat64(dst, a, b, c *Operand, width, height int)
+func avx2MulOfAddFloat64(dst, a, b, c *Operand, width, height int)
+func avx2MulOfSubFloat64(dst, a, b, c *Operand, width, height int)
+func avx2MulOfMulFloat64(dst, a, b, c *Operand, width, height int)
+func avx2MulAddOfNegFloat64(dst, a, b, c *Operand, width, height int)
 func avx2FoldAddFloat64(dst, a, b, c *Operand, width, height int)
 func avx2FoldMulFloat64(dst, a, b, c *Operand, width, height int)
 func avx2FoldMulAddFloat64(dst, a, b, c *Operand, width, height int)

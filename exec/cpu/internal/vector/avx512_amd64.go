@@ -151,6 +151,29 @@ var avx512 = &Set{
 		{graph.Cast, graph.Uint32, graph.Uint64}:      avx512CastUint32ToUint64,
 		{graph.Cast, graph.Uint64, graph.Uint32}:      avx512CastUint64ToUint32,
 	},
+	compounds: map[compound]Func{
+		{graph.Add, graph.Add, graph.Float32}:    avx512AddOfAddFloat32,
+		{graph.Add, graph.Sub, graph.Float32}:    avx512AddOfSubFloat32,
+		{graph.Add, graph.Mul, graph.Float32}:    avx512AddOfMulFloat32,
+		{graph.Sub, graph.Add, graph.Float32}:    avx512SubOfAddFloat32,
+		{graph.Sub, graph.Sub, graph.Float32}:    avx512SubOfSubFloat32,
+		{graph.Sub, graph.Mul, graph.Float32}:    avx512SubOfMulFloat32,
+		{graph.Mul, graph.Add, graph.Float32}:    avx512MulOfAddFloat32,
+		{graph.Mul, graph.Sub, graph.Float32}:    avx512MulOfSubFloat32,
+		{graph.Mul, graph.Mul, graph.Float32}:    avx512MulOfMulFloat32,
+		{graph.MulAdd, graph.Neg, graph.Float32}: avx512MulAddOfNegFloat32,
+		{graph.Cast, graph.Cast, graph.BF16}:     avx512CastOfCastBF16,
+		{graph.Add, graph.Add, graph.Float64}:    avx512AddOfAddFloat64,
+		{graph.Add, graph.Sub, graph.Float64}:    avx512AddOfSubFloat64,
+		{graph.Add, graph.Mul, graph.Float64}:    avx512AddOfMulFloat64,
+		{graph.Sub, graph.Add, graph.Float64}:    avx512SubOfAddFloat64,
+		{graph.Sub, graph.Sub, graph.Float64}:    avx512SubOfSubFloat64,
+		{graph.Sub, graph.Mul, graph.Float64}:    avx512SubOfMulFloat64,
+		{graph.Mul, graph.Add, graph.Float64}:    avx512MulOfAddFloat64,
+		{graph.Mul, graph.Sub, graph.Float64}:    avx512MulOfSubFloat64,
+		{graph.Mul, graph.Mul, graph.Float64}:    avx512MulOfMulFloat64,
+		{graph.MulAdd, graph.Neg, graph.Float64}: avx512MulAddOfNegFloat64,
+	},
 	folds: map[signature]Func{
 		{graph.Add, graph.Float32, graph.Float32}:    avx512FoldAddFloat32,
 		{graph.Mul, graph.Float32, graph.Float32}:    avx512FoldMulFloat32,
@@ -302,6 +325,17 @@ func avx512LessInt16ToBool(dst, a, b, c *Operand, width, height int)
 func avx512LessEqualInt16ToBool(dst, a, b, c *Operand, width, height int)
 func avx512MinInt16(dst, a, b, c *Operand, width, height int)
 func avx512MaxInt16(dst, a, b, c *Operand, width, height int)
+func avx512AddOfAddFloat32(dst, a, b, c *Operand, width, height int)
+func avx512AddOfSubFloat32(dst, a, b, c *Operand, width, height int)
+func avx512AddOfMulFloat32(dst, a, b, c *Operand, width, height int)
+func avx512SubOfAddFloat32(dst, a, b, c *Operand, width, height int)
+func avx512SubOfSubFloat32(dst, a, b, c *Operand, width, height int)
+func avx512SubOfMulFloat32(dst, a, b, c *Operand, width, height int)
+func avx512MulOfAddFloat32(dst, a, b, c *Operand, width, height int)
+func avx512MulOfSubFloat32(dst, a, b, c *Operand, width, height int)
+func avx512MulOfMulFloat32(dst, a, b, c *Operand, width, height int)
+func avx512MulAddOfNegFloat32(dst, a, b, c *Operand, width, height int)
+func avx512CastOfCastBF16(dst, a, b, c *Operand, width, height int)
 func avx512FoldAddFloat32(dst, a, b, c *Operand, width, height int)
 func avx512FoldMulFloat32(dst, a, b, c *Operand, width, height int)
 func avx512FoldMulAddFloat32(dst, a, b, c *Operand, width, height int)
@@ -372,6 +406,16 @@ func avx512MulUint64(dst, a, b, c *Operand, width, height int)
 func avx512RandomUint64(dst, a, b, c *Operand, width, height int)
 func avx512CastUint32ToUint64(dst, a, b, c *Operand, width, height int)
 func avx512CastUint64ToUint32(dst, a, b, c *Operand, width, height int)
+func avx512AddOfAddFloat64(dst, a, b, c *Operand, width, height int)
+func avx512AddOfSubFloat64(dst, a, b, c *Operand, width, height int)
+func avx512AddOfMulFloat64(dst, a, b, c *Operand, width, height int)
+func avx512SubOfAddFloat64(dst, a, b, c *Operand, width, height int)
+func avx512SubOfSubFloat64(dst, a, b, c *Operand, width, height int)
+func avx512SubOfMulFloat64(dst, a, b, c *Operand, width, height int)
+func avx512MulOfAddFloat64(dst, a, b, c *Operand, width, height int)
+func avx512MulOfSubFloat64(dst, a, b, c *Operand, width, height int)
+func avx512MulOfMulFloat64(dst, a, b, c *Operand, width, height int)
+func avx512MulAddOfNegFloat64(dst, a, b, c *Operand, width, height int)
 func avx512FoldAddFloat64(dst, a, b, c *Operand, width, height int)
 func avx512FoldMulFloat64(dst, a, b, c *Operand, width, height int)
 func avx512FoldMulAddFloat64(dst, a, b, c *Operand, width, height int)

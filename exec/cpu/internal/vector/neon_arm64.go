@@ -141,6 +141,29 @@ var neon = &Set{
 		{graph.Cast, graph.Uint32, graph.Uint64}:      neonCastUint32ToUint64,
 		{graph.Cast, graph.Uint64, graph.Uint32}:      neonCastUint64ToUint32,
 	},
+	compounds: map[compound]Func{
+		{graph.Add, graph.Add, graph.Float32}:    neonAddOfAddFloat32,
+		{graph.Add, graph.Sub, graph.Float32}:    neonAddOfSubFloat32,
+		{graph.Add, graph.Mul, graph.Float32}:    neonAddOfMulFloat32,
+		{graph.Sub, graph.Add, graph.Float32}:    neonSubOfAddFloat32,
+		{graph.Sub, graph.Sub, graph.Float32}:    neonSubOfSubFloat32,
+		{graph.Sub, graph.Mul, graph.Float32}:    neonSubOfMulFloat32,
+		{graph.Mul, graph.Add, graph.Float32}:    neonMulOfAddFloat32,
+		{graph.Mul, graph.Sub, graph.Float32}:    neonMulOfSubFloat32,
+		{graph.Mul, graph.Mul, graph.Float32}:    neonMulOfMulFloat32,
+		{graph.MulAdd, graph.Neg, graph.Float32}: neonMulAddOfNegFloat32,
+		{graph.Cast, graph.Cast, graph.BF16}:     neonCastOfCastBF16,
+		{graph.Add, graph.Add, graph.Float64}:    neonAddOfAddFloat64,
+		{graph.Add, graph.Sub, graph.Float64}:    neonAddOfSubFloat64,
+		{graph.Add, graph.Mul, graph.Float64}:    neonAddOfMulFloat64,
+		{graph.Sub, graph.Add, graph.Float64}:    neonSubOfAddFloat64,
+		{graph.Sub, graph.Sub, graph.Float64}:    neonSubOfSubFloat64,
+		{graph.Sub, graph.Mul, graph.Float64}:    neonSubOfMulFloat64,
+		{graph.Mul, graph.Add, graph.Float64}:    neonMulOfAddFloat64,
+		{graph.Mul, graph.Sub, graph.Float64}:    neonMulOfSubFloat64,
+		{graph.Mul, graph.Mul, graph.Float64}:    neonMulOfMulFloat64,
+		{graph.MulAdd, graph.Neg, graph.Float64}: neonMulAddOfNegFloat64,
+	},
 	folds: map[signature]Func{
 		{graph.Add, graph.Float32, graph.Float32}:    neonFoldAddFloat32,
 		{graph.Mul, graph.Float32, graph.Float32}:    neonFoldMulFloat32,
@@ -272,6 +295,17 @@ func neonLessInt16ToBool(dst, a, b, c *Operand, width, height int)
 func neonLessEqualInt16ToBool(dst, a, b, c *Operand, width, height int)
 func neonMinInt16(dst, a, b, c *Operand, width, height int)
 func neonMaxInt16(dst, a, b, c *Operand, width, height int)
+func neonAddOfAddFloat32(dst, a, b, c *Operand, width, height int)
+func neonAddOfSubFloat32(dst, a, b, c *Operand, width, height int)
+func neonAddOfMulFloat32(dst, a, b, c *Operand, width, height int)
+func neonSubOfAddFloat32(dst, a, b, c *Operand, width, height int)
+func neonSubOfSubFloat32(dst, a, b, c *Operand, width, height int)
+func neonSubOfMulFloat32(dst, a, b, c *Operand, width, height int)
+func neonMulOfAddFloat32(dst, a, b, c *Operand, width, height int)
+func neonMulOfSubFloat32(dst, a, b, c *Operand, width, height int)
+func neonMulOfMulFloat32(dst, a, b, c *Operand, width, height int)
+func neonMulAddOfNegFloat32(dst, a, b, c *Operand, width, height int)
+func neonCastOfCastBF16(dst, a, b, c *Operand, width, height int)
 func neonFoldAddFloat32(dst, a, b, c *Operand, width, height int)
 func neonFoldMulFloat32(dst, a, b, c *Operand, width, height int)
 func neonFoldMulAddFloat32(dst, a, b, c *Operand, width, height int)
@@ -330,6 +364,16 @@ func neonMinInt64(dst, a, b, c *Operand, width, height int)
 func neonMaxInt64(dst, a, b, c *Operand, width, height int)
 func neonCastUint32ToUint64(dst, a, b, c *Operand, width, height int)
 func neonCastUint64ToUint32(dst, a, b, c *Operand, width, height int)
+func neonAddOfAddFloat64(dst, a, b, c *Operand, width, height int)
+func neonAddOfSubFloat64(dst, a, b, c *Operand, width, height int)
+func neonAddOfMulFloat64(dst, a, b, c *Operand, width, height int)
+func neonSubOfAddFloat64(dst, a, b, c *Operand, width, height int)
+func neonSubOfSubFloat64(dst, a, b, c *Operand, width, height int)
+func neonSubOfMulFloat64(dst, a, b, c *Operand, width, height int)
+func neonMulOfAddFloat64(dst, a, b, c *Operand, width, height int)
+func neonMulOfSubFloat64(dst, a, b, c *Operand, width, height int)
+func neonMulOfMulFloat64(dst, a, b, c *Operand, width, height int)
+func neonMulAddOfNegFloat64(dst, a, b, c *Operand, width, height int)
 func neonFoldAddFloat64(dst, a, b, c *Operand, width, height int)
 func neonFoldMulFloat64(dst, a, b, c *Operand, width, height int)
 func neonFoldMulAddFloat64(dst, a, b, c *Operand, width, height int)

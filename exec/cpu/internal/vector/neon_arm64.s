@@ -8843,6 +8843,1125 @@ end6:
 end2:
 	RET
 
+TEXT ·neonAddOfAddFloat32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3dc00441 // ldr [1 2]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3dc00461 // ldr [1 3]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3dc00841 // ldr [1 2]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3dc00861 // ldr [1 3]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3dc00c41 // ldr [1 2]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3dc00c61 // ldr [1 3]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonAddOfSubFloat32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3dc00441 // ldr [1 2]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3dc00461 // ldr [1 3]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3dc00841 // ldr [1 2]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3dc00861 // ldr [1 3]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3dc00c41 // ldr [1 2]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3dc00c61 // ldr [1 3]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonAddOfMulFloat32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3dc00441 // ldr [1 2]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3dc00461 // ldr [1 3]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3dc00841 // ldr [1 2]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3dc00861 // ldr [1 3]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3dc00c41 // ldr [1 2]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3dc00c61 // ldr [1 3]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonSubOfAddFloat32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3dc00441 // ldr [1 2]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3dc00461 // ldr [1 3]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3dc00841 // ldr [1 2]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3dc00861 // ldr [1 3]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3dc00c41 // ldr [1 2]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3dc00c61 // ldr [1 3]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonSubOfSubFloat32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3dc00441 // ldr [1 2]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3dc00461 // ldr [1 3]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3dc00841 // ldr [1 2]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3dc00861 // ldr [1 3]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3dc00c41 // ldr [1 2]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3dc00c61 // ldr [1 3]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonSubOfMulFloat32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3dc00441 // ldr [1 2]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3dc00461 // ldr [1 3]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3dc00841 // ldr [1 2]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3dc00861 // ldr [1 3]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3dc00c41 // ldr [1 2]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3dc00c61 // ldr [1 3]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonMulOfAddFloat32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3dc00441 // ldr [1 2]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3dc00461 // ldr [1 3]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3dc00841 // ldr [1 2]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3dc00861 // ldr [1 3]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3dc00c41 // ldr [1 2]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3dc00c61 // ldr [1 3]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4e21d400 // fadd [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonMulOfSubFloat32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3dc00441 // ldr [1 2]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3dc00461 // ldr [1 3]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3dc00841 // ldr [1 2]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3dc00861 // ldr [1 3]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3dc00c41 // ldr [1 2]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3dc00c61 // ldr [1 3]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4ea1d400 // fsub [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonMulOfMulFloat32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3dc00441 // ldr [1 2]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3dc00461 // ldr [1 3]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3dc00841 // ldr [1 2]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3dc00861 // ldr [1 3]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3dc00c41 // ldr [1 2]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3dc00c61 // ldr [1 3]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x6e21dc00 // fmul [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonMulAddOfNegFloat32(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00060 // ldr [0 3]
+	WORD $0x3dc00021 // ldr [1 1]
+	WORD $0x3dc00042 // ldr [2 2]
+	WORD $0x4ea2cc20 // fmls [0 1 2]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00460 // ldr [0 3]
+	WORD $0x3dc00421 // ldr [1 1]
+	WORD $0x3dc00442 // ldr [2 2]
+	WORD $0x4ea2cc20 // fmls [0 1 2]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00860 // ldr [0 3]
+	WORD $0x3dc00821 // ldr [1 1]
+	WORD $0x3dc00842 // ldr [2 2]
+	WORD $0x4ea2cc20 // fmls [0 1 2]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c60 // ldr [0 3]
+	WORD $0x3dc00c21 // ldr [1 1]
+	WORD $0x3dc00c42 // ldr [2 2]
+	WORD $0x4ea2cc20 // fmls [0 1 2]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00060 // ldr [0 3]
+	WORD $0x3dc00021 // ldr [1 1]
+	WORD $0x3dc00042 // ldr [2 2]
+	WORD $0x4ea2cc20 // fmls [0 1 2]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonCastOfCastBF16Constants<>+0(SB)/4, $0x7fff
+DATA neonCastOfCastBF16Constants<>+4(SB)/4, $0x1
+DATA neonCastOfCastBF16Constants<>+8(SB)/4, $0x40
+GLOBL neonCastOfCastBF16Constants<>(SB), RODATA|NOPTR, $12
+TEXT ·neonCastOfCastBF16(SB), NOSPLIT, $0-48
+	MOVD $neonCastOfCastBF16Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c1 // ld1r [1 14]
+	ADD $8, R12, R14
+	WORD $0x4d40c9c2 // ld1r [2 14]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD dst+0(FP), R9
+	MOVD 24(R9), R9
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R9, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00023 // ldr [3 1]
+	WORD $0x6f300464 // ushr [4 3]
+	WORD $0x4e211c85 // and [5 4 1]
+	WORD $0x4ea08466 // add [6 3 0]
+	WORD $0x4ea584c5 // add [5 6 5]
+	WORD $0x6f3004a5 // ushr [5 5]
+	WORD $0x4ea21c84 // orr [4 4 2]
+	WORD $0x4e23e463 // fcmeq [3 3 3]
+	WORD $0x6e641ca3 // bsl [3 5 4]
+	WORD $0x4f305463 // shl [3 3]
+	WORD $0x3d800003 // str [3 0]
+	WORD $0x3dc00423 // ldr [3 1]
+	WORD $0x6f300464 // ushr [4 3]
+	WORD $0x4e211c85 // and [5 4 1]
+	WORD $0x4ea08466 // add [6 3 0]
+	WORD $0x4ea584c5 // add [5 6 5]
+	WORD $0x6f3004a5 // ushr [5 5]
+	WORD $0x4ea21c84 // orr [4 4 2]
+	WORD $0x4e23e463 // fcmeq [3 3 3]
+	WORD $0x6e641ca3 // bsl [3 5 4]
+	WORD $0x4f305463 // shl [3 3]
+	WORD $0x3d800403 // str [3 0]
+	WORD $0x3dc00823 // ldr [3 1]
+	WORD $0x6f300464 // ushr [4 3]
+	WORD $0x4e211c85 // and [5 4 1]
+	WORD $0x4ea08466 // add [6 3 0]
+	WORD $0x4ea584c5 // add [5 6 5]
+	WORD $0x6f3004a5 // ushr [5 5]
+	WORD $0x4ea21c84 // orr [4 4 2]
+	WORD $0x4e23e463 // fcmeq [3 3 3]
+	WORD $0x6e641ca3 // bsl [3 5 4]
+	WORD $0x4f305463 // shl [3 3]
+	WORD $0x3d800803 // str [3 0]
+	WORD $0x3dc00c23 // ldr [3 1]
+	WORD $0x6f300464 // ushr [4 3]
+	WORD $0x4e211c85 // and [5 4 1]
+	WORD $0x4ea08466 // add [6 3 0]
+	WORD $0x4ea584c5 // add [5 6 5]
+	WORD $0x6f3004a5 // ushr [5 5]
+	WORD $0x4ea21c84 // orr [4 4 2]
+	WORD $0x4e23e463 // fcmeq [3 3 3]
+	WORD $0x6e641ca3 // bsl [3 5 4]
+	WORD $0x4f305463 // shl [3 3]
+	WORD $0x3d800c03 // str [3 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00023 // ldr [3 1]
+	WORD $0x6f300464 // ushr [4 3]
+	WORD $0x4e211c85 // and [5 4 1]
+	WORD $0x4ea08466 // add [6 3 0]
+	WORD $0x4ea584c5 // add [5 6 5]
+	WORD $0x6f3004a5 // ushr [5 5]
+	WORD $0x4ea21c84 // orr [4 4 2]
+	WORD $0x4e23e463 // fcmeq [3 3 3]
+	WORD $0x6e641ca3 // bsl [3 5 4]
+	WORD $0x4f305463 // shl [3 3]
+	WORD $0x3d800003 // str [3 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
 DATA neonFoldAddFloat32Constants<>+0(SB)/4, $0x0
 GLOBL neonFoldAddFloat32Constants<>(SB), RODATA|NOPTR, $4
 TEXT ·neonFoldAddFloat32(SB), NOSPLIT, $0-48
@@ -14946,6 +16065,1011 @@ loop5:
 	WORD $0xfd00001f // str [31 0]
 	ADD $8, R0
 	ADD $16, R1
+	ADD $-2, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonAddOfAddFloat64(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $7, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3dc00441 // ldr [1 2]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3dc00461 // ldr [1 3]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3dc00841 // ldr [1 2]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3dc00861 // ldr [1 3]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3dc00c41 // ldr [1 2]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3dc00c61 // ldr [1 3]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-8, R13
+	CMP $7, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $-2, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonAddOfSubFloat64(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $7, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3dc00441 // ldr [1 2]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3dc00461 // ldr [1 3]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3dc00841 // ldr [1 2]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3dc00861 // ldr [1 3]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3dc00c41 // ldr [1 2]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3dc00c61 // ldr [1 3]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-8, R13
+	CMP $7, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $-2, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonAddOfMulFloat64(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $7, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3dc00441 // ldr [1 2]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3dc00461 // ldr [1 3]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3dc00841 // ldr [1 2]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3dc00861 // ldr [1 3]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3dc00c41 // ldr [1 2]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3dc00c61 // ldr [1 3]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-8, R13
+	CMP $7, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $-2, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonSubOfAddFloat64(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $7, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3dc00441 // ldr [1 2]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3dc00461 // ldr [1 3]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3dc00841 // ldr [1 2]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3dc00861 // ldr [1 3]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3dc00c41 // ldr [1 2]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3dc00c61 // ldr [1 3]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-8, R13
+	CMP $7, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $-2, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonSubOfSubFloat64(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $7, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3dc00441 // ldr [1 2]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3dc00461 // ldr [1 3]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3dc00841 // ldr [1 2]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3dc00861 // ldr [1 3]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3dc00c41 // ldr [1 2]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3dc00c61 // ldr [1 3]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-8, R13
+	CMP $7, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $-2, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonSubOfMulFloat64(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $7, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3dc00441 // ldr [1 2]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3dc00461 // ldr [1 3]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3dc00841 // ldr [1 2]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3dc00861 // ldr [1 3]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3dc00c41 // ldr [1 2]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3dc00c61 // ldr [1 3]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-8, R13
+	CMP $7, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $-2, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonMulOfAddFloat64(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $7, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3dc00441 // ldr [1 2]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3dc00461 // ldr [1 3]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3dc00841 // ldr [1 2]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3dc00861 // ldr [1 3]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3dc00c41 // ldr [1 2]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3dc00c61 // ldr [1 3]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-8, R13
+	CMP $7, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4e61d400 // fadd [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $-2, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonMulOfSubFloat64(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $7, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3dc00441 // ldr [1 2]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3dc00461 // ldr [1 3]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3dc00841 // ldr [1 2]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3dc00861 // ldr [1 3]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3dc00c41 // ldr [1 2]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3dc00c61 // ldr [1 3]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-8, R13
+	CMP $7, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x4ee1d400 // fsub [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $-2, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonMulOfMulFloat64(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $7, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00420 // ldr [0 1]
+	WORD $0x3dc00441 // ldr [1 2]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3dc00461 // ldr [1 3]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00820 // ldr [0 1]
+	WORD $0x3dc00841 // ldr [1 2]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3dc00861 // ldr [1 3]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c20 // ldr [0 1]
+	WORD $0x3dc00c41 // ldr [1 2]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3dc00c61 // ldr [1 3]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-8, R13
+	CMP $7, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00020 // ldr [0 1]
+	WORD $0x3dc00041 // ldr [1 2]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3dc00061 // ldr [1 3]
+	WORD $0x6e61dc00 // fmul [0 0 1]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $-2, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonMulAddOfNegFloat64(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD c+24(FP), R10
+	MOVD 16(R10), R10
+	AND $64, R10
+	MOVD dst+0(FP), R12
+	MOVD 24(R12), R12
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD c+24(FP), R7
+	MOVD 0(R7), R7
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD R7, R3
+	MOVD c+24(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R7
+	MOVD width+32(FP), R13
+	CMP $7, R13
+	BLT end4
+loop3:
+	ADD R12, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00060 // ldr [0 3]
+	WORD $0x3dc00021 // ldr [1 1]
+	WORD $0x3dc00042 // ldr [2 2]
+	WORD $0x4ee2cc20 // fmls [0 1 2]
+	WORD $0x3d800000 // str [0 0]
+	WORD $0x3dc00460 // ldr [0 3]
+	WORD $0x3dc00421 // ldr [1 1]
+	WORD $0x3dc00442 // ldr [2 2]
+	WORD $0x4ee2cc20 // fmls [0 1 2]
+	WORD $0x3d800400 // str [0 0]
+	WORD $0x3dc00860 // ldr [0 3]
+	WORD $0x3dc00821 // ldr [1 1]
+	WORD $0x3dc00842 // ldr [2 2]
+	WORD $0x4ee2cc20 // fmls [0 1 2]
+	WORD $0x3d800800 // str [0 0]
+	WORD $0x3dc00c60 // ldr [0 3]
+	WORD $0x3dc00c21 // ldr [1 1]
+	WORD $0x3dc00c42 // ldr [2 2]
+	WORD $0x4ee2cc20 // fmls [0 1 2]
+	WORD $0x3d800c00 // str [0 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD R10, R3
+	ADD $-8, R13
+	CMP $7, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00060 // ldr [0 3]
+	WORD $0x3dc00021 // ldr [1 1]
+	WORD $0x3dc00042 // ldr [2 2]
+	WORD $0x4ee2cc20 // fmls [0 1 2]
+	WORD $0x3d800000 // str [0 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
 	ADD $-2, R13
 	CMP $1, R13
 	BGE loop5

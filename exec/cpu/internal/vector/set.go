@@ -13,8 +13,9 @@ type Set struct {
 	// Pairs is nil unless it is faster than widening.
 	Pairs *Pairs
 
-	maps  map[signature]Func
-	folds map[signature]Func // a dot product is under MulAdd
+	maps      map[signature]Func
+	compounds map[compound]Func
+	folds     map[signature]Func // a dot product is under MulAdd
 	// products and transposers are by element size.
 	products    map[int][]MicroKernel
 	transposers map[int]transposer
@@ -30,6 +31,17 @@ func Sets() []*Set { return append(accelerated(), Portable) }
 type signature struct {
 	op              graph.Op
 	operand, result graph.DType
+}
+
+type compound struct {
+	outer, inner graph.Op
+	between      graph.DType
+}
+
+// Compound returns a map that gives the same as the inner op, whose result has that type, and then the
+// outer one, or else nil. Its operands are the inner's, and then the outer's other ones. Two Casts end where they began.
+func (s *Set) Compound(outer, inner graph.Op, between graph.DType) Func {
+	return s.compounds[compound{outer, inner, between}]
 }
 
 // word returns the unsigned type of that size.

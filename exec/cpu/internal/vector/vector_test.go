@@ -74,6 +74,29 @@ func (b *bench) checkMap(s signature, width int) {
 	})
 }
 
+func TestCompoundsAtEveryWidth(t *testing.T) {
+	eachSet(t, func(b *bench) {
+		for c, f := range b.set.compounds {
+			d := graph.Widened(c.between)
+			for width := 1; width <= widths(); width++ {
+				var in [3]*grid
+				for i := range in {
+					in[i] = b.grid(i+1, d, Padded(width), 2).fill(func(_, _ int) graph.Bits { return b.value(d) })
+					if c.outer == graph.MulAdd { // the reference may round twice
+						in[i].fill(b.small(d))
+					}
+				}
+				dst := b.grid(0, d, Padded(width), 2)
+				f(dst.operand(), in[0].operand(), in[1].operand(), in[2].operand(), width, 2)
+				b.expect(dst, width, 0, c, func(y, x int) graph.Bits {
+					inner := c.inner.Apply(d, c.between, in[0].at(y, x), in[1].at(y, x), 0)
+					return c.outer.Apply(c.between, d, inner, in[arity(c.inner)].at(y, x), in[2].at(y, x))
+				})
+			}
+		}
+	})
+}
+
 func TestFoldsAtEveryWidth(t *testing.T) {
 	const height = 3
 	eachSet(t, func(b *bench) {

@@ -19,6 +19,7 @@ const (
 	opFloor
 	opRound
 	opFMA      // c + a·b, given as c, a, b
+	opFMS      // c - a·b, likewise
 	opDotPairs // opFMA on the high bfloat16s of a and b, and then on the low ones, with subnormal numbers as zeros
 	// opLimitAbove and opLimitBelow are min and max, but give their second operand if it is NaN.
 	// Between equal operands they may give either.
@@ -56,7 +57,8 @@ const (
 	opPermuteBytes // the bytes of a that b's name
 )
 
-func (op opcode) givesMask() bool { return opLess <= op && op <= opEqualInt }
+func (op opcode) accumulates() bool { return opFMA <= op && op <= opDotPairs }
+func (op opcode) givesMask() bool   { return opLess <= op && op <= opEqualInt }
 
 // expr is a vector. Using one twice computes it once.
 type expr struct {

@@ -36,7 +36,7 @@ func files() map[string]string {
 		if m == avx512 {
 			s.describePairs(lane{m, 4})
 		}
-		source, err := goformat.Source(fmt.Appendf(nil, setSource, header, m.name(), &s.maps, &s.folds, &s.products, &s.transposers, &s.others, &s.declarations))
+		source, err := goformat.Source(fmt.Appendf(nil, setSource, header, m.name(), &s.maps, &s.compounds, &s.folds, &s.products, &s.transposers, &s.others, &s.declarations))
 		if err != nil {
 			panic(err)
 		}
@@ -54,6 +54,8 @@ var %s = &Set{
 	Name: %[2]q,
 	maps: map[signature]Func{
 		%s},
+	compounds: map[compound]Func{
+		%s},
 	folds: map[signature]Func{
 		%s},
 	products: map[int][]MicroKernel{
@@ -66,7 +68,7 @@ var %s = &Set{
 
 // set is the parts of a vector.Set's source.
 type set struct {
-	assembly, declarations, maps, folds, products, transposers, others strings.Builder
+	assembly, declarations, maps, compounds, folds, products, transposers, others strings.Builder
 }
 
 // define adds a function, and returns its name.
@@ -104,6 +106,7 @@ func (s *set) describe(l lane) {
 		}
 		fmt.Fprintf(&s.maps, entry, m.op, operand, m.result.name, s.define(l, name, func(f *function) { f.mapLoop(m) }))
 	}
+	s.describeCompounds(l)
 	float := l.float().name
 	for _, fold := range l.foldings() {
 		result := fold.first.name

@@ -13,7 +13,7 @@ func (neon) vectorBytes() int       { return 16 }
 func (neon) vectorRegisters() int   { return 31 } // the last is for narrowing
 func (neon) hasMaskRegisters() bool { return false }
 func (neon) has(op opcode) bool     { return neonEncodings[op].bits != 0 }
-func (neon) inPlace(op opcode) bool { return op == opFMA || op == opChoose }
+func (neon) inPlace(op opcode) bool { return op.accumulates() || op == opChoose }
 func (neon) leave() string          { return "RET" }
 
 const (
@@ -34,7 +34,7 @@ var neonEncodings = map[opcode]encoding{
 	opPermuteBytes: {"tbl", 0x4E000000, false}, opShiftLeft: {"shl", 0x4F005400, false}, opShiftRight: {"ushr", 0x6F000400, false},
 	opAdd: {"fadd", 0x4E20D400, true}, opSub: {"fsub", 0x4EA0D400, true}, opMul: {"fmul", 0x6E20DC00, true},
 	opDiv: {"fdiv", 0x6E20FC00, true}, opSqrt: {"fsqrt", 0x6EA1F800, true}, opFMA: {"fmla", 0x4E20CC00, true},
-	opFloor: {"frintm", 0x4E219800, true}, opRound: {"frintn", 0x4E218800, true},
+	opFMS: {"fmls", 0x4EA0CC00, true}, opFloor: {"frintm", 0x4E219800, true}, opRound: {"frintn", 0x4E218800, true},
 	opMin: {"fmin", 0x4EA0F400, true}, opLimitAbove: {"fmin", 0x4EA0F400, true},
 	opMax: {"fmax", 0x4E20F400, true}, opLimitBelow: {"fmax", 0x4E20F400, true},
 	opAddInt: {"add", 0x4EA08400, true}, opSubInt: {"sub", 0x6EA08400, true}, opEqualInt: {"cmeq", 0x6EA08C00, true},
@@ -56,7 +56,7 @@ func word(f *function, e encoding, registers ...int) {
 func (neon) vector(f *function, op opcode, immediate uint64, dst int, in []int) {
 	e, laneBits := neonEncodings[op], uint32(8*f.size)
 	switch op {
-	case opFMA, opChoose:
+	case opFMA, opFMS, opChoose:
 		in = in[1:]
 	case opLess, opLessEqual:
 		in = []int{in[1], in[0]}

@@ -14,7 +14,7 @@ const avx2, avx512 x86 = 32, 64
 func (m x86) name() string           { return map[x86]string{avx2: "avx2", avx512: "avx512"}[m] }
 func (m x86) vectorBytes() int       { return int(m) }
 func (m x86) hasMaskRegisters() bool { return m == avx512 }
-func (m x86) inPlace(op opcode) bool { return op == opFMA || op == opDotPairs }
+func (m x86) inPlace(op opcode) bool { return op.accumulates() }
 func (m x86) leave() string          { return "VZEROUPPER\n\tRET" }
 
 // vectorRegisters keeps the last for narrowing.
@@ -31,7 +31,7 @@ var x86Mnemonics = map[opcode]string{
 	opAddInt: "VPADD@", opSubInt: "VPSUB@", opMulWide: "VPMULUDQ", opEqualInt: "VPCMPEQ@",
 	opMulInt: "VPMULLD", opGreaterInt: "VPCMPGT@", opShiftLeftBy: "VPSLLV@", opShiftRightBy: "VPSRLV@",
 	opLess: "VCMP# $0x11,", opLessEqual: "VCMP# $0x12,", opEqual: "VCMP# $0,", opZipLow: "VUNPCKL#", opZipHigh: "VUNPCKH#",
-	opPermute: "VPERMPS",
+	opFMS: "VFNMADD231#", opPermute: "VPERMPS",
 }
 
 var x86Particular = map[x86]map[opcode]string{
@@ -65,7 +65,7 @@ func (m x86) vector(f *function, op opcode, immediate uint64, dst int, in []int)
 	case op == opDotPairs:
 		dotPairs(f, dst, in[1], in[2])
 		return
-	case op == opFMA:
+	case op.accumulates():
 		operands = operands[:2]
 	case op == opShiftLeft:
 		mnemonic = fmt.Sprintf("VPSLL@ $%d,", immediate)
