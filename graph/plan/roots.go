@@ -159,7 +159,7 @@ func (c *chooser) beginMatmul(r *root) {
 	r.kind, r.ops = c.limits.Matmul(p), p.Work()
 	for i, operand := range n.In {
 		if r.kind == Library {
-			m := matrixOf(c.index, operand)
+			m := c.operandOf(operand)
 			if i == 2 && m.ColStride != 1 {
 				m = Matrix{Stored: Stored{Node: operand}, RowStride: p.N, ColStride: 1}
 			}
@@ -286,7 +286,7 @@ func (s *planner) estimateCones() []cone {
 			if n.Op != graph.Input {
 				depth++
 			}
-			generated := n.Op.Class() == graph.Reduction || n.Op == graph.MatMul && s.limits.Matmul(ProductOf(n)) == Tiled
+			generated := n.Op.Class() == graph.Reduction || n.Op == graph.MatMul && (s.limits.LibraryMaps || s.limits.Matmul(ProductOf(n)) == Tiled)
 			cones[i] = cone{loadCost, float64(n.Bytes()), depth, generated}
 			continue
 		}
