@@ -2,12 +2,15 @@ package gpu
 
 import _ "embed" // the prelude
 
+//go:embed types.cuh
+var cppTypes string
+
 //go:embed prelude.cuh
 var cudaPrelude string
 
 // CUDA needs no headers. It must be compiled with --fmad=false, since the planner decides what fuses.
 var CUDA = &Dialect{
-	Prelude:            cudaPrelude + helpers,
+	Prelude:            cppTypes + cudaPrelude + helpers,
 	Kernel:             `extern "C" __global__ void __launch_bounds__(256)`,
 	Function:           "__device__ __forceinline__ void",
 	Thread:             "threadIdx.x",
