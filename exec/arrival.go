@@ -17,7 +17,7 @@ const (
 
 // arrival is how to tell that a mapped output has been written.
 type arrival struct {
-	ticket uint64
+	ticket ticket
 	// watchable is whether elements are whole words, so that none is half written.
 	watchable bool
 	// sole is whether the output is its launch's only effect, so that nothing of the launch is left once it is there.
@@ -36,7 +36,7 @@ func mark(b *block, size int) {
 }
 
 func (a arrival) arrived(b *block, size int) bool {
-	t := b.device.timeline
+	t := b.device.streams.of(a.ticket)
 	if t.done(a.ticket) {
 		return true
 	}
@@ -56,10 +56,12 @@ func (a arrival) arrived(b *block, size int) bool {
 }
 
 func (a arrival) wait(b *block, size int) error {
+	t := b.device.streams.of(a.ticket).enter()
+	defer t.leave()
 	for start := time.Now(); a.watchable && time.Since(start) < pollTime; {
 		if a.arrived(b, size) {
 			return nil
 		}
 	}
-	return b.device.timeline.wait(a.ticket)
+	return t.wait(a.ticket)
 }

@@ -48,10 +48,15 @@ type Backend interface {
 // Queue is a Backend with memory of its own, which does work later, in the order given.
 type Queue interface {
 	Backend
+	Stream // number 0
 	// Capacity is the size of that memory in bytes.
 	Capacity() int
 	// AllocMapped returns host memory that kernels can address. It is never freed.
 	AllocMapped(bytes int) (Memory, error)
+}
+
+// Stream is a line of a Queue's work.
+type Stream interface {
 	// Upload has finished with src when it returns.
 	Upload(dst Memory, src []byte) error
 	// Download has filled dst when it returns.
@@ -61,7 +66,19 @@ type Queue interface {
 	Fence() (Fence, error)
 }
 
-// Fence is a point in a Queue's work.
+// MaxStreams is the most streams that a Parallel is asked for.
+const MaxStreams = 16
+
+// Parallel is a Queue with further streams, whose work has no order but what Await gives it.
+type Parallel interface {
+	Queue
+	// OpenStream makes the stream with the next number, from 1 up.
+	OpenStream() (Stream, error)
+	// Await holds back a stream's later work until the fence is reached. It does not wait.
+	Await(stream int, f Fence) error
+}
+
+// Fence is a point in a Stream's work.
 type Fence interface {
 	Wait() error
 }
@@ -72,8 +89,8 @@ type Executable interface {
 	ArenaBytes() int
 	// Launches is the number of kernels and library calls in one launch.
 	Launches() int
-	// Launch runs the program. Calls are concurrent, except on a Queue. There, a
-	// mapped output's elements must each be written exactly once.
+	// Launch runs the program. Calls are concurrent, except on one Stream. On a
+	// Queue, a mapped output's elements must each be written exactly once.
 	Launch(*Bindings) error
 	Close()
 }
@@ -83,6 +100,7 @@ type Bindings struct {
 	Inputs, Outputs []Memory
 	Arena           Memory
 	Scalars         []graph.Bits
+	Stream          int // of a Parallel
 
 	// For Derived, by input.
 	sources     []*Buffer

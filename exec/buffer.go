@@ -103,9 +103,18 @@ func (b *Buffer) read(dst []byte) error {
 	case b.block.Host != nil:
 		copy(dst, b.block.Host)
 	default:
-		return b.block.device.queue.Download(dst, b.block.Memory)
+		return b.block.device.streams.download(dst, b.block)
 	}
 	return nil
+}
+
+// fetch returns a copy of b's contents.
+func (b *Buffer) fetch() ([]byte, error) {
+	m, err := HostMemory{}.Alloc(b.size)
+	if err != nil {
+		return nil, err
+	}
+	return m.Host, b.read(m.Host)
 }
 
 // receive waits for a mapped output and moves it to Go's heap, which lets the next
@@ -126,17 +135,41 @@ func (b *Buffer) receive() error {
 	return nil
 }
 
-// Ready reports whether Read would not have to wait for a launch to fill a small buffer.
+// Wait returns once the work that fills b is done.
+func (b *Buffer) Wait() error {
+	b.mu.Lock()
+	switch held := b.block; {
+	case held == nil || held.device.queue == nil:
+		b.mu.Unlock()
+		return nil
+	case held.mapped:
+		defer b.mu.Unlock()
+		return b.receive()
+	default:
+		filled := held.written.Load()
+		b.mu.Unlock()
+		return held.device.streams.of(filled).wait(filled)
+	}
+}
+
+// Ready reports whether the work that fills b is known to be done.
 func (b *Buffer) Ready() bool {
 	if !b.mu.TryLock() {
 		return false
 	}
 	defer b.mu.Unlock()
-	return b.block == nil || !b.block.mapped || b.arrival.arrived(b.block, b.size)
+	switch held := b.block; {
+	case held == nil || held.device.queue == nil:
+		return true
+	case held.mapped:
+		return b.arrival.arrived(held, b.size)
+	default:
+		return held.device.streams.done(held.written.Load())
+	}
 }
 
-// bind makes b's contents available to d. The caller releases the block, if there is one.
-func (b *Buffer) bind(d *Device, writable bool) (Memory, *block, error) {
+// bind makes b's contents available to d, for work on t if d is a Queue. The caller releases the block, if there is one.
+func (b *Buffer) bind(d *Device, t *timeline, writable bool) (Memory, *block, error) {
 	if writable {
 		b.forgetDerived()
 	}
@@ -152,8 +185,8 @@ func (b *Buffer) bind(d *Device, writable bool) (Memory, *block, error) {
 		return Memory{}, nil, ErrFreed
 	}
 	if b.block != nil && b.block.device != d {
-		data := make([]byte, b.size)
-		if err := b.read(data); err != nil {
+		data, err := b.fetch()
+		if err != nil {
 			return Memory{}, nil, err
 		}
 		b.drop()
@@ -166,14 +199,14 @@ func (b *Buffer) bind(d *Device, writable bool) (Memory, *block, error) {
 	case b.block == nil && d.queue == nil:
 		return Memory{Host: b.host}, nil, nil
 	case b.block == nil && stayMapped:
-		staged, err := d.newBlock(b.size, true)
+		staged, err := d.newBlock(b.size, true, t)
 		if err != nil {
 			return Memory{}, nil, err
 		}
 		copy(staged.Host, b.host)
 		return staged.Memory, staged, nil
 	case b.block == nil || b.block.mapped && !stayMapped:
-		moved, err := b.copyTo(d)
+		moved, err := b.copyTo(d, t)
 		if err != nil {
 			return Memory{}, nil, err
 		}
@@ -184,8 +217,8 @@ func (b *Buffer) bind(d *Device, writable bool) (Memory, *block, error) {
 }
 
 // copyTo returns a new block of d's own memory with b's contents. The caller holds it, and b's lock.
-func (b *Buffer) copyTo(d *Device) (*block, error) {
-	dst, err := d.newBlock(b.size, false)
+func (b *Buffer) copyTo(d *Device, t *timeline) (*block, error) {
+	dst, err := d.newBlock(b.size, false, t)
 	if err != nil || b.size == 0 {
 		return dst, err
 	}
@@ -193,15 +226,13 @@ func (b *Buffer) copyTo(d *Device) (*block, error) {
 	case d.queue == nil:
 		err = b.read(dst.Host[:b.size])
 	case src == nil:
-		err = d.queue.Upload(dst.Memory, b.host)
+		err = t.upload(dst, b.host)
 	case src.device == d:
-		var ticket uint64
-		ticket, err = d.timeline.submit(func() error { return d.queue.Copy(dst.Memory, src.Memory, b.size) })
-		raise(&src.lastUse, ticket)
+		_, err = t.submit([]*block{src}, []*block{dst}, func() error { return t.stream.Copy(dst.Memory, src.Memory, b.size) })
 	default:
-		data := make([]byte, b.size)
-		if err = b.read(data); err == nil {
-			err = d.queue.Upload(dst.Memory, data)
+		var data []byte
+		if data, err = b.fetch(); err == nil {
+			err = t.upload(dst, data)
 		}
 	}
 	if err != nil {
@@ -212,18 +243,25 @@ func (b *Buffer) copyTo(d *Device) (*block, error) {
 
 // CopyTo returns a new buffer on d with b's contents.
 func (b *Buffer) CopyTo(d *Device) (*Buffer, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.freed {
-		return nil, ErrFreed
-	}
-	moved, err := b.copyTo(d)
+	duplicate := &Buffer{size: b.size}
+	err := d.withMemory(b.size, func() error {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if b.freed {
+			return ErrFreed
+		}
+		t := d.enter(MaxStreams, []*Buffer{b}, nil)
+		defer t.leave()
+		moved, err := b.copyTo(d, t)
+		if err == nil {
+			duplicate.adopt(moved)
+			moved.release()
+		}
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	defer moved.release()
-	duplicate := &Buffer{size: b.size}
-	duplicate.adopt(moved)
 	return duplicate, nil
 }
 

@@ -1,6 +1,12 @@
 package exec
 
-import "sync/atomic"
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"github.com/weft/weft/internal/sysmem"
+)
 
 // mappedMargin is the growth of mapped memory that is allowed between collections.
 const mappedMargin = 16 << 20
@@ -9,11 +15,17 @@ const mappedMargin = 16 << 20
 type Device struct {
 	name     string
 	backend  Backend
-	queue    Queue // nil unless the back end is one
-	timeline *timeline
+	capacity int
 	memory   *pool
 	plans    *planCache
 	spare    spare
+	// These are nil unless the back end is a Queue.
+	queue   Queue
+	streams *streams
+	mapped  *pool
+
+	working sync.RWMutex // shared by all that takes memory; see withMemory
+	closing sync.RWMutex // shared by the executables that are being closed
 
 	loads, runs, launches atomic.Int64
 	spans                 atomic.Pointer[[]Span] // set during Timeline
@@ -21,13 +33,14 @@ type Device struct {
 
 // NewDevice wraps a back end. name is what WEFT_DEVICE calls it.
 func NewDevice(name string, backend Backend) *Device {
-	d := &Device{name: name, backend: backend, plans: newPlanCache()}
+	d := &Device{name: name, backend: backend, capacity: int(min(sysmem.Total(), math.MaxInt)), plans: newPlanCache()}
 	margin := collectMargin
 	if queue, ok := backend.(Queue); ok {
-		d.queue, d.timeline = queue, &timeline{queue: queue, mapped: newPool(d, queue.AllocMapped, mappedMargin)}
-		d.timeline.mapped.mapped, margin = true, max(margin, queue.Capacity()/queueMarginParts)
+		d.queue, d.streams, d.capacity = queue, newStreams(queue), queue.Capacity()
+		d.mapped = newPool(d, queue.AllocMapped, mappedMargin, math.MaxInt)
+		d.mapped.mapped, margin = true, max(margin, d.capacity/queueMarginParts)
 	}
-	d.memory = newPool(d, backend.Alloc, margin)
+	d.memory = newPool(d, backend.Alloc, margin, d.capacity)
 	return d
 }
 
@@ -42,31 +55,43 @@ func (d *Device) Synchronize() error {
 	if d.queue == nil {
 		return nil
 	}
-	return d.timeline.waitAll()
+	return d.streams.waitAll()
 }
 
 // Stats are counts of what a device has done and holds.
 type Stats struct {
 	Plans       int // programs planned and compiled
+	PlansCached int // of those, how many are kept to be found again
 	Runs        int // plans run; on a GPU, each is one graph launch
 	Kernels     int // kernels and library calls in those runs
+	Streams     int // lines of work that a GPU has opened, for runs to overlap
 	BytesInUse  int // held by tensors, dead ones that are not yet collected included
 	BytesCached int // kept for reuse
 	PeakBytes   int // the most that was ever in use
+	LimitBytes  int // the most that may be in use and cached together
 }
 
 // Stats returns the counts as they are now.
 func (d *Device) Stats() Stats {
+	s := Stats{Plans: int(d.loads.Load()), PlansCached: d.plans.Len(), Runs: int(d.runs.Load()), Kernels: int(d.launches.Load())}
+	if d.queue != nil {
+		s.Streams = len(d.streams.open())
+	}
 	p := d.memory
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return Stats{int(d.loads.Load()), int(d.runs.Load()), int(d.launches.Load()), p.inUse, p.cached, p.peak}
+	s.BytesInUse, s.BytesCached, s.PeakBytes, s.LimitBytes = p.inUse, p.reserved-p.inUse, p.peak, int(p.limit.Load())
+	return s
 }
 
-// newBlock returns a block that the caller holds.
-func (d *Device) newBlock(bytes int, mapped bool) (*block, error) {
+// newBlock returns a block that the caller holds, for work on t if d is a Queue.
+func (d *Device) newBlock(bytes int, mapped bool, t *timeline) (*block, error) {
+	p, stream := d.memory, 0
 	if mapped {
-		return d.timeline.mapped.get(sizeClass(bytes))
+		p = d.mapped
 	}
-	return d.memory.get(sizeClass(bytes))
+	if t != nil {
+		stream = t.number
+	}
+	return p.get(sizeClass(bytes), stream)
 }

@@ -2,6 +2,7 @@ package exec_test
 
 import (
 	"bytes"
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -39,7 +40,10 @@ func TestFreedMemoryIsReusedWhileTheDeviceIsBehind(t *testing.T) {
 	}
 	assertFilled(t, x, 20, large)
 	assert.Equal(t, 2, q.allocs)
-	assert.Equal(t, exec.Stats{Plans: 1, Runs: 20, Kernels: 20, BytesInUse: large, BytesCached: large, PeakBytes: 2 * large}, d.Stats())
+	assert.Equal(t, exec.Stats{
+		Plans: 1, PlansCached: 1, Runs: 20, Kernels: 20, Streams: 1,
+		BytesInUse: large, BytesCached: large, PeakBytes: 2 * large, LimitBytes: 100 * large,
+	}, d.Stats())
 	x.Free()
 	assert.ErrorIs(t, x.Read(make([]byte, large)), exec.ErrFreed)
 }
@@ -129,12 +133,25 @@ func TestRunningOutOfMemoryLeavesInputsUnchanged(t *testing.T) {
 
 func TestUninitialisedSlicesAreSeparateAndWhole(t *testing.T) {
 	for _, count := range []int{0, 1, 512, 513, 100_001} {
-		a, b := exec.Uninitialised[uint64](count), exec.Uninitialised[uint64](count)
+		a, errA := exec.Uninitialised[uint64](count)
+		b, errB := exec.Uninitialised[uint64](count)
+		require.NoError(t, errors.Join(errA, errB))
 		want := make([]uint64, count)
 		for i := range want {
 			want[i], a[i], b[i] = uint64(i), uint64(i), 0
 		}
 		exec.Collect()
 		assert.Equal(t, want, a)
+	}
+}
+
+func TestABufferIsReadyOnceWaitedFor(t *testing.T) {
+	_, d := newQueue(100 * large)
+	for _, size := range []int{small, large} {
+		y := run(t, planOf(t, d, nil, size), filled(d, 1, small))
+		assert.False(t, y.Ready())
+		require.NoError(t, y.Wait())
+		assert.True(t, y.Ready())
+		assertFilled(t, y, 2, size)
 	}
 }

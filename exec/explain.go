@@ -13,7 +13,7 @@ type Explainer interface {
 
 // GraphWriter is a Queue's Executable whose driver can describe the graph that it replays.
 type GraphWriter interface {
-	// WriteGraph writes the driver's DOT to a file: now, or else on the first launch. It does not overlap Launch.
+	// WriteGraph writes the driver's DOT to a file: now, or else on the first launch. It does not overlap a Launch on stream 0.
 	WriteGraph(path string) error
 }
 
@@ -40,7 +40,8 @@ func (p *Plan) WriteGraph(path string) error {
 	if !ok {
 		return nil
 	}
-	p.device.timeline.mu.Lock()
-	defer p.device.timeline.mu.Unlock()
+	first := &p.device.streams.all[0]
+	first.mu.Lock()
+	defer first.mu.Unlock()
 	return writer.WriteGraph(path)
 }

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"errors"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -27,6 +28,8 @@ type Plan struct {
 	executable  Executable
 	outputs     []output
 	overwritten []bool // by input
+	bytes       int    // what a run needs besides its inputs
+	alone       bool   // whether its runs may not overlap
 }
 
 type output struct {
@@ -59,17 +62,21 @@ func (d *Device) Plan(key []byte, program func() *graph.Program) (*Plan, error) 
 	}
 	p := program().Guard()
 	executable, err := d.backend.Load(p)
+	if errors.Is(err, ErrOutOfMemory) {
+		d.dropCaches()
+		executable, err = d.backend.Load(p)
+	}
 	if err != nil {
 		return nil, err
 	}
 	d.loads.Add(1)
-	plan := &Plan{device: d, executable: executable, overwritten: make([]bool, p.Inputs)}
+	plan := &Plan{device: d, executable: executable, overwritten: make([]bool, p.Inputs), bytes: executable.ArenaBytes()}
 	for i, n := range p.Outputs {
 		input, ok := p.Overwrites[i]
 		if ok {
 			plan.overwritten[input] = true
 		} else {
-			input = -1
+			input, plan.bytes = -1, plan.bytes+n.Bytes()
 		}
 		out := output{bytes: n.Bytes(), overwrites: input, watchable: n.DType.Size() >= 4 && n.Bytes() > 0}
 		if d.queue != nil && n.Bytes() <= MappedBytes {
@@ -77,106 +84,16 @@ func (d *Device) Plan(key []byte, program func() *graph.Program) (*Plan, error) 
 		}
 		plan.outputs = append(plan.outputs, out)
 	}
-	// Closing may wait for the device, which a cleanup should not do.
-	runtime.AddCleanup(plan, func(e Executable) { go e.Close() }, executable)
+	runtime.AddCleanup(plan, d.close, executable)
 	slot.plan = plan
 	return plan, nil
 }
 
-// launch is the scratch space of one Run.
-type launch struct {
-	Bindings
-	held  []*block
-	fresh []*block // for the outputs that overwrite no input
-}
-
-var launches = sync.Pool{New: func() any { return new(launch) }}
-
-func (l *launch) finish(ticket uint64) {
-	for _, b := range l.held {
-		if b.mapped {
-			raise(&b.lastUse, ticket)
-		}
-		b.release()
-	}
-	clear(l.held)
-	clear(l.fresh)
-	clear(l.Inputs)
-	clear(l.Outputs)
-	*l = launch{Bindings{Inputs: l.Inputs[:0], Outputs: l.Outputs[:0]}, l.held[:0], l.fresh[:0]}
-	launches.Put(l)
-}
-
-// Run starts the plan, and appends to results a new buffer for each output that
-// overwrites no input. The caller has sole use of the inputs that are overwritten.
-// Nothing is written unless all memory could be had.
-func (p *Plan) Run(inputs []*Buffer, scalars []graph.Bits, results []*Buffer) ([]*Buffer, error) {
-	d, l := p.device, launches.Get().(*launch)
-	var ticket uint64
-	defer func() { l.finish(ticket) }()
-	err := p.bind(l, inputs)
-	if err != nil {
-		return nil, err
-	}
-	l.Scalars, l.sources, l.overwritten = scalars, inputs, p.overwritten
-	if d.queue == nil {
-		err = p.executable.Launch(&l.Bindings)
-	} else {
-		ticket, err = d.timeline.submit(func() error { return p.executable.Launch(&l.Bindings) })
-	}
-	if err == nil {
-		err = d.profile(p.executable)
-	}
-	if err != nil {
-		return nil, err
-	}
-	// All that can be left until now is done while the device works.
-	fresh := l.fresh
-	for _, out := range p.outputs {
-		if out.overwrites < 0 {
-			b := &Buffer{size: out.bytes, unread: out.unread}
-			b.adopt(fresh[0])
-			b.arrival = arrival{ticket, out.watchable, len(p.outputs) == 1}
-			results, fresh = append(results, b), fresh[1:]
-		}
-	}
-	d.runs.Add(1)
-	d.launches.Add(int64(p.executable.Launches()))
-	runtime.KeepAlive(p)
-	return results, nil
-}
-
-func (p *Plan) bind(l *launch, inputs []*Buffer) error {
-	d := p.device
-	for i, b := range inputs {
-		m, held, err := b.bind(d, p.overwritten[i])
-		if err != nil {
-			return err
-		}
-		if l.Inputs = append(l.Inputs, m); held != nil {
-			l.held = append(l.held, held)
-		}
-	}
-	if bytes := p.executable.ArenaBytes(); bytes > 0 {
-		arena, err := d.newBlock(bytes, false)
-		if err != nil {
-			return err
-		}
-		l.Arena, l.held = arena.Memory, append(l.held, arena)
-	}
-	for _, out := range p.outputs {
-		if out.overwrites >= 0 {
-			l.Outputs = append(l.Outputs, l.Inputs[out.overwrites])
-			continue
-		}
-		fresh, err := d.newBlock(out.bytes, out.mapsNext())
-		if err != nil {
-			return err
-		}
-		if fresh.mapped && out.watchable {
-			mark(fresh, out.bytes)
-		}
-		l.Outputs, l.held, l.fresh = append(l.Outputs, fresh.Memory), append(l.held, fresh), append(l.fresh, fresh)
-	}
-	return nil
+// close does not wait for the device, as Close may, because it is a cleanup.
+func (d *Device) close(e Executable) {
+	d.closing.RLock()
+	go func() {
+		defer d.closing.RUnlock()
+		e.Close()
+	}()
 }

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"unsafe"
 
 	"github.com/stretchr/testify/require"
 
@@ -13,23 +15,27 @@ import (
 	"github.com/weft/weft/graph"
 )
 
-// lazyQueue does no work until the host waits for it, so it is as far behind as a device can be.
+// lazyQueue does no work until the host or another stream waits for it, so it is as far behind as a device can be.
 type lazyQueue struct {
+	lazyStream
 	capacity int
+	onWait   func()
+	closed   atomic.Int32 // executables
 
 	mu      sync.Mutex
 	regions map[uintptr][]byte // by the high bits of an address
-	work    []func()
-	done    int
+	streams []*lazyStream
 
 	allocated, allocs, mappedAllocs, mostPending int
 	inputs                                       []exec.Memory // the first of each launch
+	launchedOn                                   []int
 }
 
 const regionShift = 24
 
 func newQueue(capacity int) (*lazyQueue, *exec.Device) {
-	q := &lazyQueue{capacity: capacity, regions: map[uintptr][]byte{}}
+	q := &lazyQueue{capacity: capacity, regions: map[uintptr][]byte{}, onWait: func() {}}
+	q.queue, q.streams = q, []*lazyStream{&q.lazyStream}
 	return q, exec.NewDevice("lazy", q)
 }
 
@@ -66,50 +72,85 @@ func (q *lazyQueue) AllocMapped(size int) (exec.Memory, error) {
 }
 
 func (q *lazyQueue) Free(m exec.Memory) {
-	_ = q.later(func() {
-		q.allocated -= len(q.at(m))
-		delete(q.regions, m.Addr>>regionShift)
-	}).Wait()
-}
-
-func (q *lazyQueue) Upload(dst exec.Memory, src []byte) error {
-	src = slices.Clone(src)
-	q.later(func() { copy(q.at(dst), src) })
-	return nil
-}
-
-func (q *lazyQueue) Download(dst []byte, src exec.Memory) error {
-	return q.later(func() { copy(dst, q.at(src)) }).Wait()
-}
-
-func (q *lazyQueue) Copy(dst, src exec.Memory, size int) error {
-	q.later(func() { copy(q.at(dst), q.at(src)[:size]) })
-	return nil
-}
-
-func (q *lazyQueue) Fence() (exec.Fence, error) { return q.later(func() {}), nil }
-
-// later queues work and returns the fence after it.
-func (q *lazyQueue) later(work func()) lazyFence {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.work = append(q.work, work)
-	q.mostPending = max(q.mostPending, len(q.work)-q.done)
-	return lazyFence{q, len(q.work)}
+	for _, s := range q.streams {
+		lazyFence{s, len(s.work)}.reach()
+	}
+	q.allocated -= len(q.at(m))
+	delete(q.regions, m.Addr>>regionShift)
+}
+
+type lazyStream struct {
+	queue *lazyQueue
+	work  []func()
+	done  int
+}
+
+func (s *lazyStream) Upload(dst exec.Memory, src []byte) error {
+	src = slices.Clone(src)
+	s.later(func() { copy(s.queue.at(dst), src) })
+	return nil
+}
+
+func (s *lazyStream) Download(dst []byte, src exec.Memory) error {
+	return s.later(func() { copy(dst, s.queue.at(src)) }).Wait()
+}
+
+func (s *lazyStream) Copy(dst, src exec.Memory, size int) error {
+	s.later(func() { copy(s.queue.at(dst), s.queue.at(src)[:size]) })
+	return nil
+}
+
+func (s *lazyStream) Fence() (exec.Fence, error) { return s.later(func() {}), nil }
+
+// later queues work and returns the fence after it.
+func (s *lazyStream) later(work func()) lazyFence {
+	q := s.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	s.work = append(s.work, work)
+	q.mostPending = max(q.mostPending, len(s.work)-s.done)
+	return lazyFence{s, len(s.work)}
 }
 
 type lazyFence struct {
-	*lazyQueue
+	stream   *lazyStream
 	position int
 }
 
 func (f lazyFence) Wait() error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for ; f.done < f.position; f.done++ {
-		f.work[f.done]()
-	}
+	q := f.stream.queue
+	q.onWait()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	f.reach()
 	return nil
+}
+
+func (f lazyFence) reach() {
+	for s := f.stream; s.done < f.position; s.done++ {
+		s.work[s.done]()
+	}
+}
+
+func (q *lazyQueue) OpenStream() (exec.Stream, error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	s := &lazyStream{queue: q}
+	q.streams = append(q.streams, s)
+	return s, nil
+}
+
+func (q *lazyQueue) Await(stream int, f exec.Fence) error {
+	q.stream(stream).later(f.(lazyFence).reach)
+	return nil
+}
+
+func (q *lazyQueue) stream(number int) *lazyStream {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.streams[number]
 }
 
 func (q *lazyQueue) Load(p *graph.Program) (exec.Executable, error) { return increment{q, p}, nil }
@@ -122,15 +163,26 @@ type increment struct {
 
 func (increment) ArenaBytes() int { return 0 }
 func (increment) Launches() int   { return 1 }
-func (increment) Close()          {}
+func (e increment) Close() {
+	e.queue.closed.Add(1)
+}
 
 func (e increment) Launch(b *exec.Bindings) error {
 	q, input, outputs := e.queue, b.Inputs[0], slices.Clone(b.Outputs)
-	q.inputs = append(q.inputs, input)
-	q.later(func() {
+	q.mu.Lock()
+	q.inputs, q.launchedOn = append(q.inputs, input), append(q.launchedOn, b.Stream)
+	q.mu.Unlock()
+	q.stream(b.Stream).later(func() {
 		next := q.at(input)[0] + 1
 		for i, n := range e.program.Outputs {
-			copy(q.at(outputs[i]), bytes.Repeat([]byte{next}, n.Bytes()))
+			to := q.at(outputs[i])
+			if outputs[i].Host == nil {
+				copy(to, bytes.Repeat([]byte{next}, n.Bytes()))
+				continue
+			}
+			for at := 0; at < n.Bytes(); at += 4 { // the host may be watching
+				atomic.StoreUint32((*uint32)(unsafe.Pointer(&to[at])), 0x01010101*uint32(next))
+			}
 		}
 	})
 	return nil

@@ -18,6 +18,7 @@ func (p *Plan) WithStopwatch(record func([]time.Duration)) (*Plan, error) {
 		return nil, fmt.Errorf("the device %s cannot be profiled", p.device.name)
 	}
 	twin := *p
+	twin.alone = true
 	twin.executable = timedExecutable{p.executable, stopwatch, record, p}
 	return &twin, nil
 }

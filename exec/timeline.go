@@ -6,117 +6,217 @@ import (
 	"sync/atomic"
 )
 
-// The host runs ahead of a Queue by at most fenceEvery·maxFences submissions.
+// The host runs ahead of a Stream by at most fenceEvery·maxFences submissions.
 const (
 	fenceEvery = 16
 	maxFences  = 4
 )
 
-// timeline numbers a Queue's submissions with tickets, and knows which are done.
+// ticket names a submission: MaxStreams times its position on its stream, from 1, plus the stream's number.
+type ticket uint64
+
+func (t ticket) stream() int { return int(t % MaxStreams) }
+
+type atomicTicket struct{ value atomic.Uint64 }
+
+func (a *atomicTicket) Load() ticket   { return ticket(a.value.Load()) }
+func (a *atomicTicket) Store(t ticket) { a.value.Store(uint64(t)) }
+
+func (a *atomicTicket) raise(to ticket) {
+	for now := a.value.Load(); now < uint64(to) && !a.value.CompareAndSwap(now, uint64(to)); {
+		now = a.value.Load()
+	}
+}
+
+// timeline gives a Stream's submissions their tickets, and knows which are done.
 type timeline struct {
-	queue     Queue
-	mapped    *pool
-	completed atomic.Uint64
+	streams *streams
+	stream  Stream
+	number  int
+	// users counts the goroutines that are giving it work or waiting for it.
+	users                    atomic.Int32
+	issued, paced, completed atomicTicket
+	awaited                  [MaxStreams]atomicTicket // of each other stream, what its later work follows
 
 	mu     sync.Mutex // held while submitting
-	issued uint64
-	fences []fence // in order
+	fences []*fence   // in order
 
 	busyMu sync.Mutex
-	busy   []*block // mapped blocks that were released while the device might still use them
+	busy   []*block // mapped blocks that were released while it might still use them
 }
 
 type fence struct {
 	Fence
-	ticket uint64
+	ticket  ticket
+	waiting sync.Mutex // so that one thread waits in the driver, however many goroutines do
 }
 
-// submit gives work to the queue and returns its ticket.
-func (t *timeline) submit(work func() error) (uint64, error) {
+func (t *timeline) enter() *timeline {
+	t.users.Add(1)
+	return t
+}
+
+// leave undoes enter. t is nil on a device that has no streams.
+func (t *timeline) leave() {
+	if t != nil {
+		t.users.Add(-1)
+	}
+}
+
+// submit gives the stream work, which follows whatever other streams do to the blocks that it reads and writes.
+func (t *timeline) submit(reads, writes []*block, work func() error) (ticket, error) {
+	if err := t.admit(reads, writes); err != nil {
+		return 0, err
+	}
+	return t.issue(reads, writes, work)
+}
+
+// admit does all that could fail a submission besides its work, so that an error never follows work that was done.
+func (t *timeline) admit(reads, writes []*block) error {
+	err := t.pace()
+	open := t.streams.open()
+	if len(open) == 1 {
+		return err
+	}
+	for i := 0; i < len(reads) && err == nil; i++ {
+		err = t.await(reads[i].written.Load())
+	}
+	for _, b := range writes {
+		for i := 0; i < len(open) && err == nil; i++ {
+			err = t.await(b.used[i].Load())
+		}
+	}
+	return err
+}
+
+// issue notes the work in the blocks even if it fails, since a part of it may be under way.
+func (t *timeline) issue(reads, writes []*block, work func() error) (ticket, error) {
 	t.mu.Lock()
+	defer t.mu.Unlock()
 	err := work()
-	t.issued++
-	ticket := t.issued
-	// A host that waits for each result needs no fences to hold it back.
-	paced := ticket%fenceEvery == 0 && !t.done(ticket-1)
-	if err == nil && paced {
-		_, err = t.fenceAfter(ticket)
+	next := t.issued.Load() + MaxStreams
+	t.issued.Store(next)
+	for _, b := range reads {
+		b.used[t.number].Store(next)
 	}
-	t.mu.Unlock()
-	if err == nil && paced && ticket > fenceEvery*maxFences {
-		err = t.wait(ticket - fenceEvery*maxFences)
+	for _, b := range writes {
+		b.used[t.number].Store(next)
+		b.written.Store(next)
 	}
-	return ticket, err
+	return next, err
 }
 
-// fenceAfter returns the first fence that covers ticket. The caller holds mu.
-func (t *timeline) fenceAfter(ticket uint64) (fence, error) {
-	t.fences = slices.DeleteFunc(t.fences, func(f fence) bool { return t.done(f.ticket) })
+// upload does not hold mu while it copies, which can take long.
+func (t *timeline) upload(dst *block, src []byte) error {
+	writes := []*block{dst}
+	if err := t.admit(nil, writes); err != nil {
+		return err
+	}
+	copied := t.stream.Upload(dst.Memory, src)
+	_, err := t.issue(nil, writes, func() error { return copied })
+	return err
+}
+
+// pace holds the host back if it is far ahead. One that waits for each result needs no fences for that.
+func (t *timeline) pace() error {
+	const gap, lead = fenceEvery * MaxStreams, fenceEvery * maxFences * MaxStreams
+	latest := t.issued.Load()
+	if latest < t.paced.Load()+gap || t.done(latest) {
+		return nil
+	}
+	_, err := t.fenceAfter(latest)
+	if err == nil && latest > lead {
+		err = t.wait(latest - lead)
+	}
+	t.paced.raise(latest)
+	return err
+}
+
+// await makes t's later work follow a submission to any stream.
+func (t *timeline) await(earlier ticket) error {
+	other := t.streams.of(earlier)
+	if other == t || t.awaited[other.number].Load() >= earlier || other.done(earlier) {
+		return nil
+	}
+	f, err := other.fenceAfter(earlier)
+	if err == nil {
+		err = t.streams.parallel.Await(t.number, f.Fence)
+	}
+	if err == nil {
+		t.awaited[other.number].raise(f.ticket)
+	}
+	return err
+}
+
+// fenceAfter returns the first fence that covers a submission.
+func (t *timeline) fenceAfter(covered ticket) (*fence, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.fences = slices.DeleteFunc(t.fences, func(f *fence) bool { return t.done(f.ticket) })
 	for _, f := range t.fences {
-		if f.ticket >= ticket {
+		if f.ticket >= covered {
 			return f, nil
 		}
 	}
-	f, err := t.queue.Fence()
+	made, err := t.stream.Fence()
 	if err != nil {
-		return fence{}, err
+		return nil, err
 	}
-	t.fences = append(t.fences, fence{f, t.issued})
-	return fence{f, t.issued}, nil
+	f := &fence{Fence: made, ticket: t.issued.Load()}
+	t.fences = append(t.fences, f)
+	return f, nil
 }
 
-func (t *timeline) done(ticket uint64) bool { return t.completed.Load() >= ticket }
+func (t *timeline) done(submission ticket) bool {
+	return submission < MaxStreams || t.completed.Load() >= submission
+}
 
-func (t *timeline) wait(ticket uint64) error {
-	if t.done(ticket) {
+func (t *timeline) wait(submission ticket) error {
+	if t.done(submission) {
 		return nil
 	}
-	t.mu.Lock()
-	f, err := t.fenceAfter(ticket)
-	t.mu.Unlock()
-	if err == nil {
-		err = f.Wait()
+	defer t.enter().leave()
+	f, err := t.fenceAfter(submission)
+	if err != nil {
+		return err
 	}
-	if err == nil {
+	f.waiting.Lock()
+	defer f.waiting.Unlock()
+	if t.done(submission) {
+		return nil
+	}
+	if err = f.Wait(); err == nil {
 		t.advance(f.ticket)
 	}
 	return err
 }
 
-func (t *timeline) waitAll() error {
-	ticket, err := t.submit(func() error { return nil })
-	if err != nil {
-		return err
+// advance records that everything up to a submission is done.
+func (t *timeline) advance(submission ticket) {
+	t.completed.raise(submission)
+	var few [8]*block
+	idle := few[:0]
+	t.busyMu.Lock()
+	t.busy = slices.DeleteFunc(t.busy, func(b *block) bool {
+		done := t.done(b.used[t.number].Load())
+		if done {
+			idle = append(idle, b)
+		}
+		return done
+	})
+	t.busyMu.Unlock()
+	for _, b := range idle {
+		b.recycle()
 	}
-	return t.wait(ticket)
 }
 
-// advance records that everything up to ticket is done.
-func (t *timeline) advance(ticket uint64) {
-	raise(&t.completed, ticket)
+// keepUntilDone reports whether t is still using a mapped block, and so will recycle it later.
+func (t *timeline) keepUntilDone(b *block) bool {
 	t.busyMu.Lock()
 	defer t.busyMu.Unlock()
-	t.busy = slices.DeleteFunc(t.busy, t.putIfIdle)
-}
-
-func (t *timeline) recycle(b *block) {
-	t.busyMu.Lock()
-	defer t.busyMu.Unlock()
-	if !t.putIfIdle(b) {
-		t.busy = append(t.busy, b)
+	if t.done(b.used[t.number].Load()) {
+		return false
 	}
-}
-
-func (t *timeline) putIfIdle(b *block) bool {
-	idle := t.done(b.lastUse.Load())
-	if idle {
-		t.mapped.put(b)
-	}
-	return idle
-}
-
-func raise(v *atomic.Uint64, to uint64) {
-	for now := v.Load(); now < to && !v.CompareAndSwap(now, to); {
-		now = v.Load()
-	}
+	t.busy = append(t.busy, b)
+	return true
 }

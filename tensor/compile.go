@@ -228,10 +228,13 @@ func (f *Func[In, Out]) traceFor(in In, c *call) (*trace[Out], error) {
 	}
 	t := s.traces[i]
 	if t.calls+1 >= t.checkAt {
-		if _, err := f.trace(in, c, t); err != nil {
+		checked, err := f.trace(in, c, t)
+		if err != nil {
 			return nil, err
 		}
-		t.checkAt *= retraceGrowth
+		if checked != nil {
+			t.checkAt *= retraceGrowth
+		}
 	}
 	t.calls++
 	return t, nil

@@ -82,9 +82,7 @@ type logged struct {
 // compiled step it does so after every run, which therefore waits for the device.
 func (tx *Tx) Log(label string, t *Tensor) {
 	label = fmt.Sprintf("%v: %s", here(), label)
-	if tx.open() && tx.tracing {
-		tx.logged = append(tx.logged, logged{label, t})
-	} else {
+	if tx == nil || !tx.tracing || !tx.update(func() { tx.logged = append(tx.logged, logged{label, t}) }) {
 		tx.Fail(logged{label, t}.print())
 	}
 }

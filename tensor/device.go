@@ -1,6 +1,7 @@
 package tensor
 
 import (
+	"fmt"
 	"sync"
 
 	"github.com/weft/weft/exec"
@@ -93,6 +94,21 @@ func (d *Device) Stats() Stats {
 		return Stats{}
 	}
 	return d.exec.Stats()
+}
+
+// SetMemoryLimit bounds the bytes that d holds for computed tensors, Vars and scratch
+// space. A computation that does not fit fails with ErrOutOfMemory and changes
+// nothing. 0 restores the default, which is all that the device has.
+func (d *Device) SetMemoryLimit(bytes int) error {
+	d, err := d.orDefault()
+	if err != nil {
+		return err
+	}
+	if bytes < 0 {
+		return newError("SetMemoryLimit", fmt.Errorf("the limit cannot be negative, as %d is", bytes))
+	}
+	d.exec.SetLimit(bytes)
+	return nil
 }
 
 // Device returns the device that t is, or will be, computed on. It is nil if

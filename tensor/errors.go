@@ -40,6 +40,10 @@ func (e *opError) Error() string {
 func (e *opError) Unwrap() error { return e.cause }
 
 func newError(op string, cause error, operands ...*Tensor) error {
+	return here().newError(op, cause, operands...)
+}
+
+func (s *site) newError(op string, cause error, operands ...*Tensor) error {
 	if located := new(opError); errors.As(cause, &located) {
 		return cause
 	}
@@ -49,7 +53,7 @@ func newError(op string, cause error, operands ...*Tensor) error {
 			described = append(described, fmt.Sprint(t.DType(), t.shape()))
 		}
 	}
-	e := &opError{op: op, where: here(), cause: cause}
+	e := &opError{op: op, where: s, cause: cause}
 	if len(described) > 0 {
 		const most = 4
 		if len(described) > most {

@@ -59,7 +59,10 @@ func (t *Tensor) compute(op string) (*value, error) {
 }
 
 // computeAll starts one plan for each device and step among ts, and does not wait.
-func computeAll(op string, ts []*Tensor) ([]*value, error) {
+func computeAll(op string, ts []*Tensor) ([]*value, error) { return computeFor(nil, op, ts) }
+
+// computeFor is computeAll for a call on another goroutine, or on this one if where is nil.
+func computeFor(where *site, op string, ts []*Tensor) ([]*value, error) {
 	values := make([]*value, len(ts))
 	var missing []int
 	for i, t := range ts {
@@ -82,12 +85,15 @@ func computeAll(op string, ts []*Tensor) ([]*value, error) {
 			joint, batch, nodes = with, append(batch, i), append(nodes, ts[i].node)
 			return true
 		})
-		if joint.tx != nil && joint.tx.tracing {
-			return nil, joint.tx.fail(newError(op, errTraced, ts...))
+		if where == nil {
+			where = here()
 		}
-		computed, err := evaluate(joint, nodes, nil)
+		if joint.tx != nil && joint.tx.tracing {
+			return nil, joint.tx.fail(where.newError(op, errTraced, ts...))
+		}
+		computed, err := evaluate(where, joint, nodes, nil)
 		if err != nil {
-			return nil, newError(op, err, ts...)
+			return nil, where.newError(op, err, ts...)
 		}
 		for j, i := range batch {
 			values[i] = computed[j]
@@ -104,7 +110,7 @@ type effects struct {
 }
 
 // evaluate computes nodes and gives them their values. step is nil unless they are a step's results.
-func evaluate(from lineage, nodes []*graph.Node, step *effects) ([]*value, error) {
+func evaluate(where *site, from lineage, nodes []*graph.Node, step *effects) ([]*value, error) {
 	also := cmp.Or(step, &effects{})
 	recording := graph.RecordAfresh(roots(nodes, also.writes), also.watched...)
 	defer recording.Release()
@@ -125,7 +131,7 @@ func evaluate(from lineage, nodes []*graph.Node, step *effects) ([]*value, error
 		}
 	}
 	// A Var's node keeps standing for the Var, so the caller gets the copy.
-	graph.Settle(recording, values, here())
+	graph.Settle(recording, values, where)
 	if from.tx != nil {
 		from.tx.forgetLater(nodes)
 	} else {

@@ -29,6 +29,15 @@ type fault struct {
 	once     sync.Once
 	err      error
 	reported atomic.Bool
+	// runner is the only goroutine whose later steps may return err. It is empty if the step had no results to carry it.
+	runner string
+}
+
+// keepToSelf sees that no other goroutine's step returns f's error.
+func (f *fault) keepToSelf() {
+	if !f.status.Ready() || f.wait() != nil {
+		f.runner = goroutineName()
+	}
 }
 
 func (f *fault) wait() error {
@@ -46,8 +55,12 @@ func (f *fault) wait() error {
 // faults is a list, oldest first, that is shared and so never modified.
 type faults []*fault
 
-// maxPendingFaults is above the number of runs that can be in flight.
-const maxPendingFaults = 256
+const (
+	// maxPendingFaults is above the number of runs that can be in flight on a stream.
+	maxPendingFaults = 256
+	// maxKeptFailures is how many unread errors a Var keeps for goroutines that may never be back.
+	maxKeptFailures = 64
+)
 
 // wait returns the first error, which then counts as reported.
 func (fs faults) wait() error {
@@ -89,16 +102,27 @@ func (fs faults) pending(over func(*fault) bool) faults {
 	return fs
 }
 
-// unreported returns an error that is known and that nobody has seen, and the faults still to be heard from.
+// unreported returns an error that is known, that nobody has seen and that is
+// the caller's to see, and the faults that may yet have to be reported.
 func (fs faults) unreported() (rest faults, err error) {
+	var others faults
+	var self string
 	rest = fs.pending(func(f *fault) bool {
-		if err != nil {
-			return false
+		if err != nil || f.wait() == nil || f.reported.Load() {
+			return err == nil
 		}
-		if f.wait() != nil && !f.reported.Swap(true) {
+		if self == "" {
+			self = goroutineName()
+		}
+		if f.runner != "" && f.runner != self {
+			others = append(others, f)
+		} else if !f.reported.Swap(true) {
 			err = fmt.Errorf("an earlier step failed, so its writes were skipped, and this one was not run: %w", f.err)
 		}
 		return true
 	})
+	if len(others) > 0 {
+		rest = append(others[max(0, len(others)-maxKeptFailures):], rest...)
+	}
 	return rest, err
 }

@@ -169,6 +169,9 @@ func (j *job) run(args *arguments, values []*value) ([]*value, error) {
 	}
 	if len(j.checks) > 0 {
 		own := &fault{checks: j.checks, status: results[j.outputs]}
+		if j.writes && j.outputs > 0 {
+			own.keepToSelf()
+		}
 		inherited, earlier = append(slices.Clip(inherited), own), append(slices.Clip(earlier), own)
 	}
 	for _, use := range vars {

@@ -40,7 +40,7 @@ func (t *Tensor) MatMul(u *Tensor) *Tensor {
 }
 
 func allowsTF32(ts ...*Tensor) bool {
-	return slices.ContainsFunc(ts, func(t *Tensor) bool { return t.tx.open() && t.tx.tf32 })
+	return slices.ContainsFunc(ts, func(t *Tensor) bool { return t.tx.open() && t.tx.tf32.Load() })
 }
 
 var exactProduct, tf32Product = []int{0}, []int{1}

@@ -9,7 +9,7 @@ func (tx *Tx) SetPrecision(d DType) {
 	if d != Float32 && d != BF16 && d != F16 {
 		tx.Fail(newError("SetPrecision", fmt.Errorf("the precision is Float32, BF16 or F16, not %v", d)))
 	} else if tx != nil {
-		tx.precision = d
+		tx.precision.Store(uint32(d))
 	}
 }
 
@@ -17,8 +17,12 @@ func (tx *Tx) SetPrecision(d DType) {
 // to its input. Integers and Float64 stay as they are, as does everything
 // without mixed precision.
 func (tx *Tx) Autocast(t *Tensor) *Tensor {
-	if d := t.DType(); tx == nil || !tx.precision.IsHalf() || !d.IsFloat() || d == Float64 || d == tx.precision {
+	if tx == nil {
 		return t
 	}
-	return t.Cast(tx.precision)
+	precision := DType(tx.precision.Load())
+	if d := t.DType(); !precision.IsHalf() || !d.IsFloat() || d == Float64 || d == precision {
+		return t
+	}
+	return t.Cast(precision)
 }

@@ -98,23 +98,23 @@ func (r *Rand) bits(op string, shape []int) *Tensor {
 	}
 	var from lineage
 	var key, number *graph.Node
-	switch {
-	case r == nil || !r.inStep:
+	if r == nil || !r.inStep {
 		state := r.source().next()
 		from.moment, key, number = newMoment("a random draw without the Tx"), argument(state.Seed), argument(state.Draws<<stepDrawBits)
-	case !r.tx.open():
-		return fail(op, errNoStep)
-	default:
-		s := r.tx.stream(r.generator)
+	} else {
+		var s stream
+		if !r.tx.update(func() { s = r.tx.draw(r.generator) }) {
+			return fail(op, errNoStep)
+		}
 		from.tx, key = r.tx, s.state.Slice(0, 0, 1, 1)
 		number = graph.Map(graph.Add, s.state.Slice(0, 1, 1, 1).Reshape(nil), argument(uint64(s.draws)))
-		s.draws++
 	}
 	counter := graph.Positions(graph.Shape{full.Size()}, 0).Cast(Uint64).Reshape(full)
 	return from.wrap(graph.Map(graph.Random, key.BroadcastScalar(full), number.BroadcastScalar(full), counter))
 }
 
-func (tx *Tx) stream(g *generator) *stream {
+// draw returns g's stream as it was before this draw. It is called with tx locked.
+func (tx *Tx) draw(g *generator) stream {
 	s, ok := tx.streams[g]
 	if !ok {
 		if tx.tracing {
@@ -127,5 +127,6 @@ func (tx *Tx) stream(g *generator) *stream {
 		}
 		tx.streams[g] = s
 	}
-	return s
+	s.draws++
+	return stream{s.state, s.draws - 1}
 }

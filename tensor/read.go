@@ -16,8 +16,11 @@ func Read[T Element](t *Tensor) ([]T, error) {
 	if err != nil {
 		return nil, err
 	}
-	values := exec.Uninitialised[T](t.Size())
-	if err := v.readAs(bytesOf(values), t.DType(), dtypeOf[T]()); err != nil {
+	values, err := exec.Uninitialised[T](t.Size())
+	if err == nil {
+		err = v.readAs(bytesOf(values), t.DType(), dtypeOf[T]())
+	}
+	if err != nil {
 		return nil, newError("Read", err, t)
 	}
 	return values, nil
@@ -43,11 +46,19 @@ func (v *value) readAs(dst []byte, from, to DType) error {
 	if from == to {
 		return v.read(dst)
 	}
-	raw := exec.Uninitialised[byte](len(dst) / to.Size() * from.Size())
-	if err := v.read(raw); err != nil {
+	raw, err := v.bytes(len(dst) / to.Size() * from.Size())
+	if err != nil {
 		return err
 	}
 	return convertExactly(dst, raw, from, to)
+}
+
+func (v *value) bytes(size int) ([]byte, error) {
+	raw, err := exec.Uninitialised[byte](size)
+	if err != nil {
+		return nil, err
+	}
+	return raw, v.read(raw)
 }
 
 // Item is Read for a tensor with one element.
@@ -68,8 +79,8 @@ func (t *Tensor) Bytes() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	raw := exec.Uninitialised[byte](t.node.Bytes())
-	if err := v.read(raw); err != nil {
+	raw, err := v.bytes(t.node.Bytes())
+	if err != nil {
 		return nil, newError("Bytes", err, t)
 	}
 	return raw, nil

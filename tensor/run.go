@@ -34,6 +34,7 @@ func Run[In, Out any](step func(*Tx, In) Out, in In) (out Out, err error) {
 	}, nil)
 
 	result := step(tx, in)
+	tx.seal()
 	var returned contents
 	outLayout.collect(unsafe.Pointer(&result), &returned)
 	results, err := tx.commit(returned.tensors)
@@ -87,7 +88,7 @@ func (tx *Tx) commit(outputs []*Tensor) ([]*Tensor, error) {
 			}
 		}
 		joint.tx = tx
-		_, err = evaluate(joint, nodes, &effects{writes, read})
+		_, err = evaluate(tx.where, joint, nodes, &effects{writes, read})
 	} else {
 		err = tx.assign(writes)
 	}

@@ -100,7 +100,8 @@ func (t *trace[Out]) outdated() bool {
 	return false
 }
 
-// trace calls the step on placeholders. Given the first trace, it only checks that nothing has changed.
+// trace calls the step on placeholders. Given the first trace, it only checks that nothing has changed,
+// and returns nil if it could not do that now.
 func (f *Func[In, Out]) trace(in In, c *call, first *trace[Out]) (*trace[Out], error) {
 	tx := newTx(f.where)
 	defer tx.end()
@@ -113,6 +114,12 @@ func (f *Func[In, Out]) trace(in In, c *call, first *trace[Out]) (*trace[Out], e
 		return &Var{id: v.id, dtype: v.dtype, shape: v.shape, standsFor: v, standsIn: tx}
 	})
 	t := &trace[Out]{start: tx.start, capturedVars: tx.captured, calls: 1, checkAt: 2}
+	// A check can be put off, so it does not wait for the trace of another signature.
+	if first == nil {
+		f.tracing.Lock()
+	} else if !f.tracing.TryLock() {
+		return nil, nil
+	}
 	heard := witnessed(func() { t.template = f.call(tx, in) })
 	t.freezings, t.frozen, t.oldestSource = freezings.Load(), heard.asked, heard.oldestSource
 	for asked := range t.frozen {
@@ -167,9 +174,10 @@ func (f *Func[In, Out]) trace(in In, c *call, first *trace[Out]) (*trace[Out], e
 	return t, nil
 }
 
+// call unlocks f.tracing.
 func (f *Func[In, Out]) call(tx *Tx, in In) Out {
-	f.tracing.Lock()
 	defer f.tracing.Unlock()
+	defer tx.seal()
 	self := goroutineName()
 	f.tracer.Store(&self)
 	defer f.tracer.Store(nil)
@@ -213,7 +221,7 @@ func (t *trace[Out]) plan(shallow *graph.Recording, all []*graph.Node, writes []
 	}
 	if len(lazy) > 0 {
 		// As in a step, they keep their history. Later traces need what a gradient may have passed through.
-		if _, err := evaluate(lineage{device: t.device, tx: new(Tx)}, lazy, nil); err != nil {
+		if _, err := evaluate(here(), lineage{device: t.device, tx: new(Tx)}, lazy, nil); err != nil {
 			return err
 		}
 		graph.Forget(slices.DeleteFunc(lazy, func(n *graph.Node) bool { return n.ID > t.oldestSource })...)

@@ -11,27 +11,29 @@ import (
 )
 
 // Tx is one step's view of Vars, random numbers and modes. Its writes land
-// together when the step returns, or not at all.
+// together when the step returns, or not at all. Goroutines that the step
+// starts may use it, until the step returns.
 type Tx struct {
 	where   *site
 	start   uint64 // the step's own nodes have this ID or later
 	tracing bool
 	ended   atomic.Bool
 
-	slots   map[*Var]*slot
-	order   []*slot
-	streams map[*generator]*stream
+	training, trainingChosen, trainingGuessed atomic.Bool
+	tf32, differentiated                      atomic.Bool
+	precision                                 atomic.Uint32 // a DType
+
+	mu sync.Mutex
+	// returned is whether the step function has. The fields down to logged then stay as they are.
+	returned bool
+	slots    map[*Var]*slot
+	order    []*slot
+	streams  map[*generator]*stream
 	// In a trace, the position of each Var argument, and the Vars that were named directly.
 	varArguments map[*Var]int
 	captured     map[*Var]bool
 	logged       []logged
 
-	training, trainingChosen, trainingGuessed bool
-	tf32                                      bool
-	precision                                 DType
-	differentiated                            atomic.Bool
-
-	mu      sync.Mutex // a step's tensors may be read on other goroutines
 	err     error
 	settled []*graph.Node
 	// narrowed are the conversions of a trace's integer Scalar arguments.
@@ -46,30 +48,60 @@ var (
 
 func (tx *Tx) open() bool { return tx != nil && tx.where != nil && !tx.ended.Load() }
 
+// update calls change with tx locked, unless the step function has returned.
+func (tx *Tx) update(change func()) bool {
+	if !tx.open() {
+		return false
+	}
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	if !tx.returned {
+		change()
+	}
+	return !tx.returned
+}
+
+// seal is called when the step function has returned.
+func (tx *Tx) seal() {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	tx.returned = true
+}
+
 // Get returns v's value: the same tensor each time, until Set replaces it.
-func (tx *Tx) Get(v *Var) *Tensor {
-	s, err := tx.slot("Get", v)
-	if err != nil {
+func (tx *Tx) Get(v *Var) (t *Tensor) {
+	if err := v.Err(); err != nil && tx.open() {
 		return &Tensor{err: err}
 	}
-	return s.current
+	if !tx.update(func() { t = tx.slot(v).current }) {
+		return fail("Get", errNoStep)
+	}
+	return t
 }
 
 // Set makes t the value of v from now on. t must have v's shape, and v's type
 // unless it is a Scalar. If it does not, or carries an error, the step fails.
 // If the step has already ended, the next one that uses v fails instead.
 func (tx *Tx) Set(v *Var, t *Tensor) {
-	if !tx.open() && v.Err() == nil {
-		lost := newError("Set", fmt.Errorf("this write was lost, so the Var's next step was not run: %w", errNoStep))
-		v.real().lostWrite.CompareAndSwap(nil, &lost)
-	}
-	s, err := tx.slot("Set", v)
-	if err != nil {
+	if err := v.Err(); err != nil {
 		tx.Fail(err)
 		return
 	}
+	var s *slot
+	if tx.update(func() { s = tx.slot(v) }) {
+		if next := tx.fitted(s, t); tx.update(func() { s.current = next }) {
+			return
+		}
+	}
+	lost := newError("Set", fmt.Errorf("this write was lost, so the Var's next step was not run: %w", errNoStep))
+	v.real().lostWrite.CompareAndSwap(nil, &lost)
+}
+
+// fitted returns t as the next value of a slot's Var.
+func (tx *Tx) fitted(s *slot, t *Tensor) *Tensor {
+	v := s.variable
 	next := build("Set", func() (*graph.Node, error) {
-		n := t.node
+		n, err := t.node, error(nil)
 		if t.weak != nil && (v.dtype.IsFloat() || t.DType().IsInteger() && v.dtype.IsInteger()) {
 			if n, err = t.as(v.dtype); err != nil {
 				return nil, err
@@ -85,16 +117,11 @@ func (tx *Tx) Set(v *Var, t *Tensor) {
 	} else if next.node == t.node && next.lineage == t.lineage && t.weak == nil {
 		next = t
 	}
-	s.current = next
+	return next
 }
 
-func (tx *Tx) slot(op string, v *Var) (*slot, error) {
-	if !tx.open() {
-		return nil, newError(op, errNoStep)
-	}
-	if err := v.Err(); err != nil {
-		return nil, err
-	}
+// slot is called with tx locked.
+func (tx *Tx) slot(v *Var) *slot {
 	if tx.tracing && v.standsIn != tx {
 		tx.captured[v.real()] = true
 	}
@@ -110,7 +137,7 @@ func (tx *Tx) slot(op string, v *Var) (*slot, error) {
 		s.read = lineage{device: v.device, tx: tx}.wrap(graph.NewInput(v.dtype, v.shape, s, nil))
 		s.current, tx.slots[v], tx.order = s.read, s, append(tx.order, s)
 	}
-	return s, nil
+	return s
 }
 
 // Fail makes the step return err and write nothing. The first error wins, and nil is ignored.
@@ -132,7 +159,8 @@ func (tx *Tx) fail(err error) error {
 // SetTraining chooses, for the rest of the step, how layers such as Dropout and BatchNorm behave.
 func (tx *Tx) SetTraining(training bool) {
 	if tx != nil {
-		tx.training, tx.trainingChosen = training, true
+		tx.training.Store(training)
+		tx.trainingChosen.Store(true)
 	}
 }
 
@@ -142,15 +170,17 @@ func (tx *Tx) Training() bool {
 	if tx == nil {
 		return false
 	}
-	tx.trainingGuessed = tx.trainingGuessed || !tx.trainingChosen
-	return tx.training
+	if !tx.trainingChosen.Load() {
+		tx.trainingGuessed.Store(true)
+	}
+	return tx.training.Load()
 }
 
 // AllowTF32 lets the step's later float32 matrix products, and their gradients,
 // round their operands to 11 significant bits on hardware where that is faster.
 func (tx *Tx) AllowTF32(allow bool) {
 	if tx != nil {
-		tx.tf32 = allow
+		tx.tf32.Store(allow)
 	}
 }
 
@@ -165,8 +195,11 @@ func stepMoment(where *site, id uint64) *moment {
 
 // finish checks a step that has returned outputs, and gives their joint lineage and the Vars it wrote.
 func (tx *Tx) finish(outputs []*Tensor) (joint lineage, writes []*slot, err error) {
-	if tx.err != nil {
-		return joint, nil, tx.err
+	tx.mu.Lock()
+	err = tx.err
+	tx.mu.Unlock()
+	if err != nil {
+		return joint, nil, err
 	}
 	all, writes := slices.Grow(slices.Clip(outputs), len(tx.order)), make([]*slot, 0, len(tx.order))
 	for _, s := range tx.order {
@@ -174,7 +207,7 @@ func (tx *Tx) finish(outputs []*Tensor) (joint lineage, writes []*slot, err erro
 			s.write, writes, all = len(writes), append(writes, s), append(all, s.current)
 		}
 	}
-	if tx.trainingGuessed && tx.differentiated.Load() && len(writes) > 0 {
+	if tx.trainingGuessed.Load() && tx.differentiated.Load() && len(writes) > 0 {
 		return joint, nil, &opError{op: "step", where: tx.where, cause: errMode}
 	}
 	if joint, err = inherit("step", all...); err == nil && joint.tx != nil && joint.tx != tx {
@@ -195,5 +228,6 @@ func (tx *Tx) end() {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
 	graph.Forget(tx.settled...)
+	tx.returned = true
 	tx.settled, tx.slots, tx.order, tx.streams, tx.varArguments, tx.captured, tx.logged = nil, nil, nil, nil, nil, nil, nil
 }

@@ -27,7 +27,8 @@ type Var struct {
 
 	// initial is the first value until that is computed, which waits for the first
 	// step so that a whole model is initialised by one plan.
-	initial atomic.Pointer[Tensor]
+	initial      atomic.Pointer[Tensor]
+	initializing sync.Mutex
 	// lostWrite is the error of a Set outside any step, until a step returns it.
 	lostWrite atomic.Pointer[error]
 
@@ -39,10 +40,9 @@ type Var struct {
 }
 
 var (
-	lastVarID    atomic.Uint64
-	initializing sync.Mutex
-	freezings    atomic.Uint64 // how often any Var was frozen or thawed
-	errNilVar    = errors.New("the Var is nil, or was not made by NewVar")
+	lastVarID atomic.Uint64
+	freezings atomic.Uint64 // how often any Var was frozen or thawed
+	errNilVar = errors.New("the Var is nil, or was not made by NewVar")
 )
 
 // NewVar returns a Var that holds t. If t carries an error, so does the Var, and so does each step that uses it.
@@ -170,17 +170,20 @@ func SnapshotWithRands(vars []*Var, rands []*Rand) ([]*Tensor, []RandState) {
 	return snapshots, states
 }
 
-// initialize computes the first values of the Vars that have none yet.
+// initialize computes the first values of the Vars that have none yet. uses are in locking order.
 func initialize(uses []varUse, device *Device) error {
 	if !slices.ContainsFunc(uses, func(use varUse) bool { return use.variable.initial.Load() != nil }) {
 		return nil
 	}
-	// A second goroutine could otherwise read a first value that a step is already overwriting.
-	initializing.Lock()
-	defer initializing.Unlock()
 	var vars []*Var
 	var initials []*Tensor
 	for _, use := range uses {
+		if use.variable.initial.Load() == nil {
+			continue
+		}
+		// A second goroutine could otherwise read a first value that a step is already overwriting.
+		use.variable.initializing.Lock()
+		defer use.variable.initializing.Unlock()
 		if t := use.variable.initial.Load(); t != nil {
 			if t.device == nil {
 				t = lineage{device: device}.wrap(t.node)

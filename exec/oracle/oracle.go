@@ -41,7 +41,11 @@ func (e executable) Launch(b *exec.Bindings) error {
 				values[operand.Index] = nil
 			}
 		}
-		values[i] = make([]graph.Bits, n.Size())
+		var err error
+		if values[i], err = exec.Uninitialised[graph.Bits](n.Size()); err != nil {
+			return err
+		}
+		clear(values[i])
 		evaluate(n, values[i], in, b)
 	}
 	for i, n := range e.Outputs {

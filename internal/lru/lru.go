@@ -40,6 +40,13 @@ func (c *Cache[V]) Slot(key []byte) *V {
 	return added.value
 }
 
+// Len returns the number of values.
+func (c *Cache[V]) Len() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.entries)
+}
+
 // Clear forgets everything.
 func (c *Cache[V]) Clear() {
 	c.mu.Lock()

@@ -2,4 +2,5 @@
 
 package sysmem
 
-func total() uint64 { return unknown }
+func total() uint64     { return unknown }
+func available() uint64 { return unknown }
