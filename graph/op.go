@@ -82,6 +82,8 @@ const (
 	AttentionGrad // an Attention's operands and its result's gradient: the gradient for one operand; [as Attention, that operand]
 	Flash         // one kernel for an Attention or its gradients, whose results are Parts; made only by the planner
 	Part          // a Flash: an array that it writes; made only by the planner, see plan.SharesOf
+
+	Conv // x [images, groups, channels, height, width], w [groups, filters, channels, height, width], with no padding; [two strides, two dilations, 1 if TF32 is allowed, 1 for WeightGrad]
 	numOps
 )
 

@@ -55,7 +55,7 @@ func (l *lowering) member(n *graph.Node, at index.Position) *Value {
 		return l.combine(Scan, n, l.value(n.In[0], plan.OperandPosition(b, n)))
 	case n.Op == graph.Segment:
 		return l.combine(Reduce, n, l.segment(n, at))
-	case n.Op == graph.MatMul:
+	case n.Op == graph.MatMul || n.Op == graph.Conv:
 		l.Product = plan.ProductOf(n)
 		for i, operand := range n.In {
 			l.Operands[i] = l.widen(l.value(operand, b.Unflatten(b.Var(plan.Left+i, operand.Size()), operand.Shape)))

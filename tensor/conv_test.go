@@ -1,6 +1,7 @@
 package tensor_test
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -9,6 +10,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft/weft/tensor"
+)
+
+var (
+	convSeed  = flag.Uint64("conv-seed", 1, "the seed of the larger random convolutions")
+	convCount = flag.Int("convolutions", 8, "how many of them to check")
 )
 
 // plainConvolution returns the convolution and, for the cotangent g, its two gradients, one product at a time.
@@ -31,8 +37,8 @@ func plainConvolution(x, w, g []float32, xShape, wShape, yShape []int, c tensor.
 }
 
 // checkConvolution uses small whole numbers, whose sums are exact in any order.
-func checkConvolution(t *testing.T, xShape, wShape []int, c tensor.ConvConfig) {
-	described := fmt.Sprintf("%v by %v, %+v", xShape, wShape, c)
+func checkConvolution(t *testing.T, d tensor.DType, xShape, wShape []int, c tensor.ConvConfig) {
+	described := fmt.Sprintf("%v%v by %v, %+v", d, xShape, wShape, c)
 	elements := func(x *tensor.Tensor) []float32 {
 		values, err := tensor.Read[float32](x)
 		require.NoError(t, err, described)
@@ -40,7 +46,7 @@ func checkConvolution(t *testing.T, xShape, wShape []int, c tensor.ConvConfig) {
 	}
 	random := tensor.NewRand(1)
 	whole := func(shape []int) *tensor.Tensor {
-		return tensor.From(elements(random.Integers(-2, 3, shape...).Cast(tensor.Float32)), shape...)
+		return tensor.From(elements(random.Integers(-2, 3, shape...).Cast(tensor.Float32)), shape...).Cast(d)
 	}
 	x, w := whole(xShape), whole(wShape)
 	y := x.Conv2d(w, c)
@@ -51,7 +57,7 @@ func checkConvolution(t *testing.T, xShape, wShape []int, c tensor.ConvConfig) {
 
 	wantY, wantX, wantW := plainConvolution(elements(x), elements(w), elements(g), xShape, wShape, y.Shape(), c)
 	for i, want := range [][]float32{wantX, wantW, wantY} {
-		require.True(t, slices.Equal(want, elements(got[i])), "result %d of %s", i, described)
+		require.True(t, slices.Equal(elements(tensor.From(want).Cast(d)), elements(got[i])), "result %d of %s", i, described)
 	}
 }
 
@@ -67,16 +73,36 @@ func TestRandomConvolutionsMatchPlainLoops(t *testing.T) {
 			c.Stride, c.Dilation, c.Padding = append(c.Stride, upTo(upTo(4))), append(c.Dilation, dilation), append(c.Padding, padding)
 			xShape, wShape = append(xShape, max((size-1)*dilation-2*padding, 0)+upTo(12)), append(wShape, size)
 		}
-		checkConvolution(t, xShape, wShape, c)
+		checkConvolution(t, tensor.Float32, xShape, wShape, c)
 	}
 }
 
-func TestAConvolutionWhoseWindowsAreTooManyToKeep(t *testing.T) {
+// These are large enough for a GPU to choose among its tilings, with uneven sizes to overhang them.
+func TestLargerConvolutionsMatchPlainLoops(t *testing.T) {
+	r := rand.New(rand.NewPCG(*convSeed, 3))
+	upTo := func(n int) int { return 1 + r.IntN(n) }
+	for i := range *convCount {
+		c := tensor.ConvConfig{Groups: upTo(upTo(2))}
+		in, out := upTo(upTo(70)), upTo(upTo(90))
+		if i%8 == 7 {
+			c.Groups, in, out = upTo(40), 1, 1
+		}
+		xShape, wShape := []int{upTo(upTo(20)), c.Groups * in}, []int{c.Groups * out, in}
+		for range 2 {
+			size, dilation, padding := upTo(1+upTo(6)), upTo(upTo(2)), r.IntN(3)
+			c.Stride, c.Dilation, c.Padding = append(c.Stride, upTo(upTo(3))), append(c.Dilation, dilation), append(c.Padding, padding)
+			xShape, wShape = append(xShape, max((size-1)*dilation-2*padding, 0)+upTo(36)), append(wShape, size)
+		}
+		checkConvolution(t, []tensor.DType{tensor.Float32, tensor.BF16, tensor.F16}[i%3], xShape, wShape, c)
+	}
+}
+
+func TestAConvolutionOfLargeImages(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it is large")
 	}
 	ones := []int{1, 1}
-	checkConvolution(t, []int{2, 8, 210, 210}, []int{2, 8, 5, 5}, tensor.ConvConfig{Stride: ones, Padding: ones, Dilation: ones, Groups: 1})
+	checkConvolution(t, tensor.Float32, []int{2, 8, 210, 210}, []int{2, 8, 5, 5}, tensor.ConvConfig{Stride: ones, Padding: ones, Dilation: ones, Groups: 1})
 }
 
 // TestOpsSurviveCarelessArguments rarely gets past these ops' checks of rank.

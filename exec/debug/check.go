@@ -16,7 +16,7 @@ const (
 )
 
 func (w *Watcher) check(inputs []*exec.Buffer, scalars []graph.Bits, outputs []*exec.Buffer) (err error) {
-	p := w.program
+	p := w.program.ReplaceConvolutions((*graph.Node).AsProducts) // whose rounding has bounds
 	if why := uncheckable(p); why != "" {
 		w.warned.Do(func() {
 			log.Printf("weft: WEFT_DEBUG=check skips the plan that ends %s: %s", whence(p.Outputs[0]), why)

@@ -158,6 +158,8 @@ func opaque(n *graph.Node, out array, in []array) {
 		}
 	case graph.Attention, graph.AttentionGrad:
 		attention(n, out, in)
+	case graph.Conv:
+		convolve(n, out, in)
 	case graph.MatMul:
 		if d := n.DType; d.IsFloat() {
 			matMul(n, out, in, func(v graph.Bits) float64 { return v.Float(d) }, graph.FromFloat)

@@ -180,6 +180,9 @@ func workOf(g *dump.Graph, n *dump.Node) float64 {
 	if n.Op == graph.MatMul.String() {
 		return float64(size) * float64(operand[len(operand)-1])
 	}
+	if n.Op == graph.Conv.String() {
+		return float64(size) * float64(graph.Shape(g.Nodes[n.In[1]].Shape[2:]).Size())
+	}
 	return float64(max(size, operand.Size()))
 }
 

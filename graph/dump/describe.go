@@ -129,7 +129,7 @@ func launchOf(planned *plan.Launch) Launch {
 
 func loopsOf(g *plan.Group) string {
 	switch {
-	case g.Anchor != nil && g.Anchor.Op == graph.MatMul:
+	case g.Anchor != nil && (g.Anchor.Op == graph.MatMul || g.Anchor.Op == graph.Conv):
 		size := plan.ProductOf(g.Anchor)
 		return strings.TrimPrefix(fmt.Sprintf("%d of %dx%d by %dx%d", size.Batch, size.M, size.K, size.K, size.N), "1 of ")
 	case g.Space.Cols == 1 || g.Anchor != nil && g.Anchor.Op == graph.Segment:
@@ -172,7 +172,7 @@ func weightOf(n *graph.Node) float64 {
 
 func opsOf(n *graph.Node) float64 {
 	switch class := n.Op.Class(); {
-	case n.Op == graph.MatMul:
+	case n.Op == graph.MatMul || n.Op == graph.Conv:
 		return 2 * plan.ProductOf(n).Work()
 	case n.Op == graph.MulAdd:
 		return 2 * float64(n.Size())

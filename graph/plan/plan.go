@@ -29,7 +29,7 @@ const (
 	// Loop is a map, or a row program: reductions over the columns of a Space and the maps between them.
 	// It may instead have one Scan or Segment.
 	Loop Kind = iota
-	// Tiled is a generated matmul, the Anchor, with maps before and after it.
+	// Tiled is a generated matmul or convolution, the Anchor, with maps before and after it.
 	Tiled
 	// Library is a matmul that the device's library does, on Operands.
 	Library
@@ -96,8 +96,11 @@ type Product struct {
 	TF32           bool
 }
 
-// ProductOf returns the size of a MatMul node.
+// ProductOf returns the size of a MatMul node, or of the one that does a Conv's work.
 func ProductOf(n *graph.Node) Product {
+	if n.Op == graph.Conv {
+		return ProductOfConvolution(graph.ConvolutionOf(n))
+	}
 	rank := len(n.Shape)
 	return Product{n.DType, n.Shape[:rank-2].Size(), n.Shape[rank-2], n.Shape[rank-1], n.In[0].Shape[rank-1], n.Attr[0] == 1}
 }
@@ -123,6 +126,8 @@ type Limits struct {
 
 	// Matmul chooses Library, Tiled, or Loop for a plain sum of products.
 	Matmul func(Product) Kind
+	// Convolve, if set, says how a Tiled group should take a convolution. Where it gives nil, matmuls do.
+	Convolve func(graph.Convolution) *ConvForm
 	// Exclusive, if set, reports whether a Tiled matmul is slowed by sharing the device.
 	Exclusive func(Product) bool
 	// LibraryEpilogue is whether a Library matmul can add a bias and apply a ReLU.
@@ -154,7 +159,7 @@ type Limits struct {
 // Build plans a program that has no Check nodes.
 func Build(p *graph.Program, limits Limits) *Plan {
 	p, unstored := placeAttention(patchUpdates(p.Simplify(), limits), limits)
-	p = decompose(p, limits).Simplify()
+	p = decompose(placeConvolutions(p, limits), limits).Simplify()
 	p = foldEpilogues(p, limits)
 	if limits.MulAdd {
 		p = p.Contract()

@@ -123,6 +123,8 @@ func (c *chooser) begin(r *root) {
 		c.beginFlash(r)
 	case n.Op == graph.Part:
 		c.need(n.In[0], whole, nil)
+	case n.Op == graph.Conv:
+		c.beginConvolution(r)
 	case n.Op == graph.Sort || n.Op == graph.Tally || n.Op == graph.Patch || n.Op == graph.Custom:
 		if r.kind = Single; n.Op == graph.Patch {
 			r.space, whole.count = mapSpace(n.In[0].Size()), float64(n.In[0].Size())
@@ -286,7 +288,7 @@ func (s *planner) estimateCones() []cone {
 			if n.Op != graph.Input {
 				depth++
 			}
-			generated := n.Op.Class() == graph.Reduction || n.Op == graph.MatMul && (s.limits.LibraryMaps || s.limits.Matmul(ProductOf(n)) == Tiled)
+			generated := n.Op.Class() == graph.Reduction || n.Op == graph.Conv || n.Op == graph.MatMul && (s.limits.LibraryMaps || s.limits.Matmul(ProductOf(n)) == Tiled)
 			cones[i] = cone{loadCost, float64(n.Bytes()), depth, generated}
 			continue
 		}
