@@ -124,7 +124,8 @@ func (l *BatchNorm) train(tx *tensor.Tx, x *tensor.Tensor) *tensor.Tensor {
 	if !isProbability(l.Momentum) {
 		return tensor.Fail("BatchNorm", fmt.Errorf("the momentum %v is not in [0, 1]", l.Momentum), x)
 	}
-	y, mean, variance := standardize(x, append(lastAxes(x.Rank()-2), 0), l.Eps)
+	axes := append(lastAxes(x.Rank()-2), 0)
+	y, mean, variance := standardize(x, axes, l.Eps)
 	track := func(v *tensor.Var, seen *tensor.Tensor) {
 		tx.Set(v, widened(tx.Get(v)).MulScalar(1-l.Momentum).Add(seen.Detach().Flatten().MulScalar(l.Momentum)).Cast(v.DType()))
 	}
@@ -133,7 +134,11 @@ func (l *BatchNorm) train(tx *tensor.Tx, x *tensor.Tensor) *tensor.Tensor {
 	if l.NumBatchesTracked != nil {
 		tx.Set(l.NumBatchesTracked, tx.Get(l.NumBatchesTracked).Add(one))
 	}
-	return y
+	// Both of these means come from one pass over the batch. Those of the derived gradient would take two.
+	return y.WithGrad(func(g, y *tensor.Tensor, in []*tensor.Tensor) []*tensor.Tensor {
+		_, _, variance := standardize(in[0], axes, l.Eps)
+		return []*tensor.Tensor{overDeviation(g.Sub(g.MeanKeep(axes...)).Sub(y.Mul(g.Mul(y).MeanKeep(axes...))), variance, l.Eps)}
+	}, x)
 }
 
 func filled(value float64, shape ...int) *tensor.Var {
