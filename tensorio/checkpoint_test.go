@@ -3,7 +3,9 @@ package tensorio_test
 import (
 	"bufio"
 	"context"
+	"flag"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -72,8 +75,10 @@ func TestTrainUntilKilled(t *testing.T) {
 	}
 }
 
-func TestKilledTrainingResumes(t *testing.T) {
-	path := newPath(t, "run.safetensors")
+var kills = flag.Int("kills", 6, "how many processes TestKilledTrainingResumes kills")
+
+// killWhileSaving kills a training run some time after its third save.
+func killWhileSaving(t *testing.T, path string, delay time.Duration) {
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestTrainUntilKilled$")
 	child.Env = append(os.Environ(), "WEFT_TEST_CHECKPOINT="+path)
 	output, err := child.StdoutPipe()
@@ -84,14 +89,22 @@ func TestKilledTrainingResumes(t *testing.T) {
 		require.True(t, lines.Scan())
 		require.Equal(t, "saved", lines.Text())
 	}
-	for try := 0; try < 10_000 && len(filesBeside(t, path)) == 1; try++ {
-		runtime.Gosched() // to kill it during a write
-	}
+	time.Sleep(delay)
 	require.NoError(t, child.Process.Kill())
 	require.Error(t, child.Wait())
+}
 
+func TestKilledTrainingResumes(t *testing.T) {
+	path, random := newPath(t, "run.safetensors"), rand.New(rand.NewPCG(1, 2))
+	for range *kills {
+		killWhileSaving(t, path, time.Duration(random.IntN(10_000))*time.Microsecond)
+		checkResumes(t, path)
+	}
+}
+
+func checkResumes(t *testing.T, path string) {
 	resumed := newTraining(99)
-	_, err = resumed.Load(path)
+	_, err := resumed.Load(path)
 	require.NoError(t, err)
 	require.GreaterOrEqual(t, resumed.steps(t), 3)
 	resumed.run(t, 5)
@@ -100,6 +113,13 @@ func TestKilledTrainingResumes(t *testing.T) {
 	unbroken := newTraining(1)
 	unbroken.run(t, resumed.steps(t))
 	assert.Equal(t, unbroken.state(t), got)
+
+	require.NoError(t, resumed.Save(path, nil))
+	for _, name := range filesBeside(t, path) {
+		info, err := os.Stat(filepath.Join(filepath.Dir(path), name))
+		require.NoError(t, err)
+		assert.True(t, name == filepath.Base(path) || info.Size() == 0 || runtime.GOOS == "windows", "%s was left behind", name)
+	}
 }
 
 func TestSavingDuringTrainingSeesOneInstant(t *testing.T) {
