@@ -17,6 +17,7 @@ var CUDA = &Dialect{
 	Block:              "blockIdx.x",
 	Shared:             "extern __shared__ __align__(16) u8 shared[];",
 	Barrier:            "__syncthreads();",
+	AwaitAlone:         "await_alone();",
 	AwaitEarlier:       "await_earlier();",
 	Vector:             "Vector<%s, %d>",
 	Element:            "%s.at[%v]",

@@ -28,6 +28,9 @@ type Dialect struct {
 	Table string
 	// AwaitEarlier must run before memory that earlier launches use is touched.
 	AwaitEarlier string
+	// AwaitAlone is AwaitEarlier for a block that leaves its processor no room for another. It keeps the next
+	// launch from starting early, since that one's blocks would all crowd onto the few idle processors.
+	AwaitAlone string
 
 	Vector, Element       string // (type, length); (vector, position)
 	MakeVector            string // (vector type, list of all its elements, or of one zero)

@@ -1,7 +1,12 @@
 // From sm_90 on, a kernel starts while the one before it is still running.
-INLINE void await_earlier() {
+INLINE void await_alone() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+INLINE void await_earlier() {
+  await_alone();
+#if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
