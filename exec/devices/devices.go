@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/weft/weft/exec"
+	"github.com/weft/weft/exec/card"
 	"github.com/weft/weft/exec/cpu"
 	"github.com/weft/weft/exec/cuda"
 	"github.com/weft/weft/exec/oracle"
@@ -89,7 +90,7 @@ var defaultDevice = sync.OnceValues(func() (*exec.Device, error) {
 	if err == nil {
 		return d, nil
 	}
-	if !errors.Is(err, cuda.ErrNoGPU) {
+	if !errors.Is(err, card.ErrNoGPU) {
 		fmt.Fprintf(os.Stderr, "weft: using the CPU, because the GPU is unusable: %v\n", err)
 	}
 	return Open("cpu")

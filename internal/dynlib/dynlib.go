@@ -54,23 +54,38 @@ func (t *Table) Func(name string) *Func {
 	return f
 }
 
+// Optional declares a function that older libraries lack; see Func.Found.
+func (t *Table) Optional(name string) *Func {
+	f := t.Func(name)
+	f.Optional = true
+	return f
+}
+
 // Bind looks up every declared function in l.
 func (t *Table) Bind(l *Library) error {
 	for _, f := range *t {
 		found, err := l.Lookup(f.Name)
-		if err != nil {
+		if err == nil {
+			f.addr = found.addr
+		} else if !f.Optional {
 			return err
 		}
-		f.addr = found.addr
 	}
 	return nil
 }
 
 // Func is a C function of at most 32 arguments.
 type Func struct {
-	Name string
-	addr uintptr
+	Name     string
+	Optional bool
+	addr     uintptr
 }
+
+// Found reports whether f may be called.
+func (f *Func) Found() bool { return f.addr != 0 }
+
+// NewCallback returns a C function that calls f, on any thread. A process can make only about 2,000.
+func NewCallback(f func(uintptr) uintptr) uintptr { return newCallback(f) }
 
 // Call calls f. A Go pointer is safe as an argument only if it is converted in the call expression
 // itself, as uintptr(unsafe.Pointer(p)); a function that passes such arguments on needs the

@@ -7,3 +7,5 @@ func open(string) (uintptr, error) { return 0, ErrUnsupported }
 func lookup(uintptr, string) (uintptr, error) { return 0, ErrUnsupported }
 
 func call(uintptr, []uintptr) uintptr { panic("dynlib: call of a function that was never bound") }
+
+func newCallback(func(uintptr) uintptr) uintptr { return 0 }

@@ -16,3 +16,5 @@ func call(addr uintptr, args []uintptr) uintptr {
 	result, _, _ := purego.SyscallN(addr, args...)
 	return result
 }
+
+func newCallback(f func(uintptr) uintptr) uintptr { return purego.NewCallback(f) }

@@ -23,3 +23,5 @@ func call(addr uintptr, args []uintptr) uintptr {
 	result, _, _ := syscall.SyscallN(addr, args...)
 	return result
 }
+
+func newCallback(f func(uintptr) uintptr) uintptr { return syscall.NewCallback(f) }

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/weft/weft/exec/cuda/internal/driver"
+	"github.com/weft/weft/exec"
 	"github.com/weft/weft/exec/cuda/internal/locate"
 	"github.com/weft/weft/internal/dynlib"
 )
@@ -39,7 +39,7 @@ func call(f *dynlib.Func, args ...uintptr) error {
 	case 0:
 		return nil
 	case statusAllocFailed:
-		return fmt.Errorf("%s: %w", f.Name, driver.ErrOutOfMemory)
+		return fmt.Errorf("%s: %w", f.Name, exec.ErrOutOfMemory)
 	case statusNotSupported:
 		return fmt.Errorf("%s: %w", f.Name, ErrNoAlgorithm)
 	default:

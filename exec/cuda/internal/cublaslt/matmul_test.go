@@ -13,6 +13,7 @@ import (
 	"github.com/x448/float16"
 
 	"github.com/weft/weft/exec/cuda/internal/cudatest"
+	"github.com/weft/weft/exec/cuda/internal/driver"
 )
 
 var dtypes = []DType{F16, BF16, F32, F64}
@@ -68,12 +69,14 @@ func (r rig) run(p Problem, skew int, a, b, bias []float64) ([]byte, error) {
 		addresses = append(addresses, r.Upload(append(make([]byte, offset), encode(p.DType, values)...))+uint64(offset))
 	}
 	workspace := r.Upload(bytes.Repeat([]byte{0xff}, m.WorkspaceBytes()+1))
-	_, exec := r.Capture(func() { err = m.Run(r.Stream, addresses[0], addresses[1], addresses[2], addresses[3], workspace) })
+	replay, err := r.Capture(func(s driver.Stream) error {
+		return m.Run(s, addresses[0], addresses[1], addresses[2], addresses[3], workspace)
+	})
 	m.Close()
 	if err != nil {
 		return nil, err
 	}
-	require.NoError(r.t, exec.Launch(r.Stream))
+	require.NoError(r.t, replay.Launch(r.Stream))
 	return r.Download(addresses[2], len(poison)*elementBytes[p.DType]), nil
 }
 

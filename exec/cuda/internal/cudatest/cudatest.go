@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft/weft/exec/card"
 	"github.com/weft/weft/exec/cuda/internal/driver"
 	"github.com/weft/weft/exec/cuda/internal/locate"
 	"github.com/weft/weft/exec/cuda/internal/nvrtc"
@@ -17,7 +18,8 @@ import (
 type Card struct {
 	driver.Properties
 	Major  int // the newest CUDA that suits it
-	Stream driver.Stream
+	Driver card.Driver
+	Stream card.Stream
 	t      testing.TB
 }
 
@@ -51,17 +53,16 @@ func Open(t testing.TB) *Card {
 	t.Cleanup(runtime.UnlockOSThread)
 	device, err := driver.GetDevice(0)
 	require.NoError(t, err)
-	context, err := device.RetainPrimaryContext() // kept, since making it again takes 0.2 s
-	require.NoError(t, err)
-	require.NoError(t, context.SetCurrent())
-
 	c := &Card{t: t}
 	c.Properties, err = device.Properties()
 	require.NoError(t, err)
+	c.Driver, err = device.Open(c.Properties) // not closed, since making its context again takes 0.2 s
+	require.NoError(t, err)
+	require.NoError(t, c.Driver.Enter())
 	major, _, err := driver.Version()
 	require.NoError(t, err)
 	c.Major = locate.Major(major, c.Capability)
-	c.Stream, err = driver.NewStream()
+	c.Stream, err = c.Driver.NewStream()
 	require.NoError(t, err)
 	c.release(c.Stream.Destroy)
 	return c
@@ -73,24 +74,24 @@ func (c *Card) Need(err error) { need(c.t, err) }
 func (c *Card) release(f func() error) { c.t.Cleanup(func() { require.NoError(c.t, f()) }) }
 
 // Kernel compiles source and returns its kernel called name.
-func (c *Card) Kernel(source, name string) driver.Function {
+func (c *Card) Kernel(source, name string, sharedBytes int) card.Function {
 	compiler, err := nvrtc.Open(c.Major)
 	c.Need(err)
 	image, err := compiler.Compile(source, name+".cu", c.Capability)
 	require.NoError(c.t, err)
-	module, err := driver.LoadModule(image)
+	module, err := c.Driver.LoadModule(image)
 	require.NoError(c.t, err)
 	c.release(module.Unload)
-	function, err := module.Function(name)
+	function, err := module.Function(name, sharedBytes)
 	require.NoError(c.t, err)
 	return function
 }
 
 // Upload returns new device memory that holds data.
 func (c *Card) Upload(data []byte) uint64 {
-	address, err := driver.MemAlloc(len(data))
+	address, err := c.Driver.Alloc(len(data))
 	require.NoError(c.t, err)
-	c.release(func() error { return driver.MemFree(address) })
+	c.release(func() error { return c.Driver.Free(address) })
 	require.NoError(c.t, c.Stream.CopyToDevice(address, data))
 	return address
 }
@@ -103,16 +104,16 @@ func (c *Card) Download(address uint64, size int) []byte {
 	return data
 }
 
-// Capture returns the work that queue puts on the stream, as a graph and ready to launch.
-func (c *Card) Capture(queue func()) (driver.Graph, driver.GraphExec) {
-	require.NoError(c.t, c.Stream.BeginCapture(driver.CaptureThreadLocal))
-	queue()
-	graph, err := c.Stream.EndCapture()
-	require.NoError(c.t, err)
-	c.release(graph.Destroy)
-	exec, err := graph.Instantiate()
-	require.NoError(c.t, err)
-	c.release(exec.Destroy)
-	require.NoError(c.t, exec.Upload(c.Stream))
-	return graph, exec
+// Record returns calls as a graph.
+func (c *Card) Record(calls ...card.Call) (card.Recording, error) {
+	recording, err := c.Driver.Record(calls)
+	if err == nil {
+		c.release(recording.Destroy)
+	}
+	return recording, err
+}
+
+// Capture returns the work that queue puts on a stream, as a graph.
+func (c *Card) Capture(queue func(driver.Stream) error) (card.Recording, error) {
+	return c.Record(card.Call{Library: &card.LibraryCall{Queue: func(s card.Stream, _ []uint64) error { return queue(driver.Stream(s.Handle())) }}})
 }

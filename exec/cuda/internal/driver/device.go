@@ -2,6 +2,8 @@ package driver
 
 import (
 	"bytes"
+
+	"github.com/weft/weft/exec/internal/cudalike"
 )
 
 var (
@@ -18,9 +20,6 @@ var (
 // Device is a card.
 type Device int32
 
-// Context is a CUcontext.
-type Context uintptr
-
 // Properties describes a card. Sizes are in bytes.
 type Properties struct {
 	Name                 string
@@ -28,7 +27,7 @@ type Properties struct {
 	Multiprocessors      int
 	ThreadsPerProcessor  int
 	SharedPerBlock       int // what a kernel gets without asking
-	SharedPerBlockOptIn  int // the most that FuncMaxDynamicShared can raise it to
+	SharedPerBlockOptIn  int // the most that it can ask for
 	SharedPerProcessor   int
 	L2Bytes, MemoryBytes int
 }
@@ -46,12 +45,14 @@ const (
 
 // DeviceCount returns the number of visible cards.
 func DeviceCount() (int, error) {
-	count, err := get[int32](cuDeviceGetCount)
+	count, err := cudalike.Get[int32](api, cuDeviceGetCount)
 	return int(count), err
 }
 
 // GetDevice returns the card with the given ordinal.
-func GetDevice(ordinal int) (Device, error) { return get[Device](cuDeviceGet, uintptr(ordinal)) }
+func GetDevice(ordinal int) (Device, error) {
+	return cudalike.Get[Device](api, cuDeviceGet, uintptr(ordinal))
+}
 
 // Properties reads the card's description. It needs no context.
 func (d Device) Properties() (Properties, error) {
@@ -67,7 +68,7 @@ func (d Device) Properties() (Properties, error) {
 		attributeSharedPerProcessor:  &p.SharedPerProcessor,
 		attributeSharedPerBlockOptIn: &p.SharedPerBlockOptIn,
 	} {
-		value, err := get[int32](cuDeviceGetAttribute, attribute, uintptr(d))
+		value, err := cudalike.Get[int32](api, cuDeviceGetAttribute, attribute, uintptr(d))
 		if err != nil {
 			return p, err
 		}
@@ -75,25 +76,31 @@ func (d Device) Properties() (Properties, error) {
 	}
 	p.Capability = 10*major + minor
 
-	name, err := get[[256]byte](cuDeviceGetName, 256, uintptr(d))
+	name, err := cudalike.Get[[256]byte](api, cuDeviceGetName, 256, uintptr(d))
 	if err != nil {
 		return p, err
 	}
 	text, _, _ := bytes.Cut(name[:], []byte{0})
 	p.Name = string(text)
-	p.MemoryBytes, err = get[int](cuDeviceTotalMem, uintptr(d))
+	p.MemoryBytes, err = cudalike.Get[int](api, cuDeviceTotalMem, uintptr(d))
 	return p, err
 }
 
-// RetainPrimaryContext returns the context that all users of the card in this process share.
-func (d Device) RetainPrimaryContext() (Context, error) {
-	return get[Context](cuDevicePrimaryCtxRetain, uintptr(d))
+// Open returns the card's driver, in the context that all users of the card in this process share.
+func (d Device) Open(p Properties) (*cudalike.Driver, error) {
+	context, err := cudalike.Get[uintptr](api, cuDevicePrimaryCtxRetain, uintptr(d))
+	if err != nil {
+		return nil, err
+	}
+	return &cudalike.Driver{API: api, Vendor: &vendor{p, d, context}}, nil
 }
 
-// ReleasePrimaryContext undoes one RetainPrimaryContext.
-func (d Device) ReleasePrimaryContext() error {
-	return callPinned(cuDevicePrimaryCtxRelease, uintptr(d))
+// vendor implements cudalike.Vendor.
+type vendor struct {
+	Properties
+	device  Device
+	context uintptr
 }
 
-// SetCurrent binds c to the calling thread.
-func (c Context) SetCurrent() error { return callPinned(cuCtxSetCurrent, uintptr(c)) }
+func (v *vendor) Enter() error { return api.CallPinned(cuCtxSetCurrent, v.context) }
+func (v *vendor) Leave() error { return api.CallPinned(cuDevicePrimaryCtxRelease, uintptr(v.device)) }

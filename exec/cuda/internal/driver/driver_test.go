@@ -10,8 +10,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft/weft/exec"
+	"github.com/weft/weft/exec/card"
 	"github.com/weft/weft/exec/cuda/internal/cudatest"
 	"github.com/weft/weft/exec/cuda/internal/driver"
+	"github.com/weft/weft/exec/internal/cudalike"
 )
 
 // affine sets *out to *a * scale + *b.
@@ -28,65 +31,27 @@ extern "C" __global__ void affine(u64* out, const u64* a, u64 scale, const u64* 
 func word(v uint64) []byte { return binary.LittleEndian.AppendUint64(nil, v) }
 
 func TestProperties(t *testing.T) {
-	card := cudatest.Open(t)
-	t.Logf("%+v", card.Properties)
+	c := cudatest.Open(t)
+	t.Logf("%+v", c.Properties)
 	count, err := driver.DeviceCount()
 	require.NoError(t, err)
 	_, err = driver.GetDevice(count)
 	assert.ErrorContains(t, err, "CUDA_ERROR_INVALID_DEVICE")
-	free, total, err := driver.MemInfo()
-	require.NoError(t, err)
-	assert.Equal(t, card.MemoryBytes, total)
-	assert.Less(t, free, total)
-	assert.Equal(t, 48<<10, card.SharedPerBlock)
-	assert.NotEmpty(t, card.Name)
+	assert.Equal(t, 48<<10, c.SharedPerBlock)
+	assert.NotEmpty(t, c.Name)
 }
 
 func TestOutOfMemory(t *testing.T) {
-	card := cudatest.Open(t)
-	_, err := driver.MemAlloc(2 * card.MemoryBytes)
-	assert.ErrorIs(t, err, driver.ErrOutOfMemory)
+	c := cudatest.Open(t)
+	_, err := c.Driver.Alloc(2 * c.MemoryBytes)
+	assert.ErrorIs(t, err, exec.ErrOutOfMemory)
 	assert.ErrorContains(t, err, "CUDA_ERROR_OUT_OF_MEMORY")
 }
 
-func TestCopiesAndEvents(t *testing.T) {
-	card := cudatest.Open(t)
-	other, err := driver.NewStream()
-	require.NoError(t, err)
-	start, err := driver.NewEvent(0)
-	require.NoError(t, err)
-	end, err := driver.NewEvent(driver.EventBlockingSync)
-	require.NoError(t, err)
-	host, mapped, err := driver.MemHostAlloc(4)
-	require.NoError(t, err)
-
-	require.NoError(t, start.Record(card.Stream))
-	data := card.Upload([]byte{1, 2, 3, 4})
-	require.NoError(t, card.Stream.Memset(data+1, 9, 2))
-	require.NoError(t, end.Record(card.Stream))
-	require.NoError(t, other.WaitEvent(end))
-	require.NoError(t, other.CopyOnDevice(mapped, data, 4))
-	require.NoError(t, other.Synchronize())
-	assert.Equal(t, []byte{1, 9, 9, 4}, host)
-
-	require.NoError(t, end.Synchronize())
-	for _, query := range []func() (bool, error){end.Query, other.Query} {
-		done, err := query()
-		require.NoError(t, err)
-		assert.True(t, done)
-	}
-	elapsed, err := end.Since(start)
-	require.NoError(t, err)
-	assert.Positive(t, elapsed)
-	for _, err := range []error{start.Destroy(), end.Destroy(), other.Destroy(), driver.MemFreeHost(host)} {
-		assert.NoError(t, err)
-	}
-}
-
 func TestLaunchShape(t *testing.T) {
-	card := cudatest.Open(t)
-	launch := driver.Launch{
-		Function: card.Kernel(`extern "C" __global__ void shape(unsigned char* out) {
+	c := cudatest.Open(t)
+	launch := card.Launch{
+		Function: c.Kernel(`extern "C" __global__ void shape(unsigned char* out) {
   unsigned shared, cluster = 1;
   asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(shared));
 #if __CUDA_ARCH__ >= 900
@@ -95,71 +60,68 @@ func TestLaunchShape(t *testing.T) {
   out[0] = gridDim.x; out[1] = gridDim.y; out[2] = gridDim.z;
   out[3] = blockDim.x; out[4] = blockDim.y; out[5] = blockDim.z;
   out[6] = shared >> 10; out[7] = cluster;
-}`, "shape"),
-		Grid: [3]uint32{4, 3}, Block: [3]uint32{5, 6, 7}, SharedBytes: uint32(card.SharedPerBlockOptIn),
+}`, "shape", c.SharedPerBlockOptIn),
+		Grid: [3]uint32{4, 3, 1}, Block: [3]uint32{5, 6, 7}, SharedBytes: uint32(c.SharedPerBlockOptIn), Early: true,
 	}
-	want := []byte{4, 3, 1, 5, 6, 7, byte(card.SharedPerBlockOptIn >> 10), 1}
-	if card.Capability >= 90 {
-		launch.Cluster, launch.Programmatic, want[7] = [3]uint32{2}, true, 2
+	want := []byte{4, 3, 1, 5, 6, 7, byte(c.SharedPerBlockOptIn >> 10), 1}
+	if c.Capability >= 90 {
+		launch.Cluster, want[7] = [3]uint32{2, 1, 1}, 2
 	}
-	require.NoError(t, launch.Function.SetAttribute(driver.FuncMaxDynamicShared, card.SharedPerBlockOptIn))
-	out := card.Upload(word(0))
-	require.NoError(t, card.Stream.Synchronize())
-	require.NoError(t, card.Stream.Launch(&launch, []uint64{out}))
-	assert.Equal(t, want, card.Download(out, 8))
-	assert.ErrorContains(t, card.Stream.Launch(&launch, make([]uint64, driver.MaxArgs+1)), "at most 512")
+	out := c.Upload(word(0))
+	require.NoError(t, c.Stream.Synchronize())
+	require.NoError(t, c.Stream.Launch(&launch, []uint64{out}))
+	assert.Equal(t, want, c.Download(out, 8))
+	assert.ErrorContains(t, c.Stream.Launch(&launch, make([]uint64, cudalike.MaxArgs+1)), "at most 512")
 }
 
 func TestGraphWithBranches(t *testing.T) {
-	card := cudatest.Open(t)
-	launch := driver.Launch{Function: card.Kernel(affine, "affine"), Programmatic: card.Capability >= 90}
-	one, root, left, right, out := card.Upload(word(1)), card.Upload(word(0)), card.Upload(word(0)), card.Upload(word(0)), card.Upload(word(0))
-	add := func(after []driver.Node, args ...uint64) []driver.Node {
-		require.NoError(t, card.Stream.SetCaptureTail(after))
-		require.NoError(t, card.Stream.Launch(&launch, args))
-		tail, err := card.Stream.CaptureTail()
-		require.NoError(t, err)
-		require.Len(t, tail, 1)
-		return tail
-	}
-	var last driver.Node
-	diamond := func(scale uint64) func() {
-		return func() {
-			top := add(nil, root, one, scale, one)
-			sides := append(add(top, left, root, 10, one), add(top, right, root, 100, one)...)
-			last = add(sides, out, left, 1000, right)[0]
+	c := cudatest.Open(t)
+	single := [3]uint32{1, 1, 1}
+	launch := card.Launch{Function: c.Kernel(affine, "affine", 0), Grid: single, Block: single, Early: true}
+	// As a library's call, a kernel is updated by capturing the graph again.
+	launches := 1
+	library := &card.LibraryCall{Queue: func(s card.Stream, args []uint64) (err error) {
+		for i := 0; i < launches && err == nil; i++ {
+			err = s.Launch(&launch, args)
 		}
+		return err
+	}}
+	one, root, left, right, out := c.Upload(word(1)), c.Upload(word(0)), c.Upload(word(0)), c.Upload(word(0)), c.Upload(word(0))
+	diamond := []card.Call{
+		{Library: library, Args: []uint64{root, one, 1, one}},
+		{Launch: launch, Args: []uint64{left, root, 10, one}, After: []int{0}},
+		{Launch: launch, Args: []uint64{right, root, 100, one}, After: []int{0}},
+		{Launch: launch, Args: []uint64{out, left, 1000, right}, After: []int{1, 2}},
 	}
-	graph, exec := card.Capture(diamond(1))
+	graph, err := c.Record(diamond...)
+	require.NoError(t, err)
 	replay := func() uint64 {
-		require.NoError(t, exec.Launch(card.Stream))
-		return binary.LittleEndian.Uint64(card.Download(out, 8))
+		require.NoError(t, graph.Launch(c.Stream))
+		return binary.LittleEndian.Uint64(c.Download(out, 8))
 	}
 	assert.EqualValues(t, 21_201, replay())
 
-	args := []uint64{out, left, 10_000, right}
-	require.NoError(t, exec.SetKernelParams(last, &launch, args))
+	diamond[3].Args[2] = 10_000
+	last := []int{3}
+	require.NoError(t, graph.Update(diamond, last))
 	assert.EqualValues(t, 210_201, replay())
 	if !testing.Short() { // the short run is the one under -race, where sync.Pool drops items
 		assert.Zero(t, testing.AllocsPerRun(100, func() {
-			if exec.SetKernelParams(last, &launch, args) != nil || exec.Launch(card.Stream) != nil {
+			if graph.Update(diamond, last) != nil || graph.Launch(c.Stream) != nil {
 				t.Fail()
 			}
 		}))
 	}
 
-	similar, _ := card.Capture(diamond(2))
-	require.NoError(t, exec.Update(similar))
-	assert.EqualValues(t, 31_301, replay())
-	different, _ := card.Capture(func() { add(nil, root, one, 1, one) })
-	assert.ErrorIs(t, exec.Update(different), driver.ErrGraphUpdate)
+	diamond[0].Args[2] = 2
+	require.NoError(t, graph.Update(diamond, []int{0}))
+	assert.EqualValues(t, 310_301, replay())
+	launches = 2
+	assert.ErrorIs(t, graph.Update(diamond, []int{0}), card.ErrRecordAgain)
 
 	path := filepath.Join(t.TempDir(), "graph.dot")
-	require.NoError(t, graph.WriteDot(path))
+	require.NoError(t, graph.(interface{ WriteDot(string) error }).WriteDot(path))
 	dot, err := os.ReadFile(path)
 	require.NoError(t, err)
 	assert.Equal(t, 4, bytes.Count(dot, []byte(" -> ")), "%s", dot)
-
-	_, err = card.Stream.CaptureTail()
-	assert.ErrorContains(t, err, "not capturing")
 }

@@ -7,12 +7,9 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/weft/weft/exec/card"
 	"github.com/weft/weft/internal/dynlib"
 )
-
-// ErrNoGPU means that there is no NVIDIA driver or no card. Any other error from these bindings
-// means that a GPU is present but unusable.
-var ErrNoGPU = errors.New("no NVIDIA GPU found")
 
 // The major versions of CUDA that the bindings work with.
 const (
@@ -40,14 +37,14 @@ func Driver() (*dynlib.Library, error) {
 		return lib, nil
 	}
 	if errors.Is(err, dynlib.ErrUnsupported) {
-		return nil, fmt.Errorf("%w: %w", ErrNoGPU, err)
+		return nil, fmt.Errorf("%w: %w", card.ErrNoGPU, err)
 	}
 	advice := fmt.Sprintf("%s did not load; install NVIDIA's driver, version 525 or later, or in a container "+
 		"pass the GPU in (docker run --gpus all) (%v)", name, err)
 	if _, err := os.Stat("/dev/nvidiactl"); err == nil {
 		return nil, errors.New("an NVIDIA GPU is present but " + advice)
 	}
-	return nil, fmt.Errorf("%w: %s", ErrNoGPU, advice)
+	return nil, fmt.Errorf("%w: %s", card.ErrNoGPU, advice)
 }
 
 // NVRTC loads the run-time compiler, of CUDA major version newest or older.

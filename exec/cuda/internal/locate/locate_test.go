@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft/weft/exec/card"
 	"github.com/weft/weft/internal/dynlib/abitest"
 )
 
@@ -99,7 +100,7 @@ func TestPassesOverADamagedCopy(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(root, "lib", fmt.Sprintf(c.unix.library, 13)), []byte("text"), 0o600))
 	_, err := c.load(13)
 	assert.ErrorContains(t, err, "did not load ("+root)
-	assert.NotErrorIs(t, err, ErrNoGPU)
+	assert.NotErrorIs(t, err, card.ErrNoGPU)
 
 	require.NoError(t, os.Rename(older+".hidden", older))
 	lib, err := c.load(13)

@@ -1,53 +1,58 @@
-package cuda
+package card
 
 import (
 	"runtime"
 	"sync"
 
 	"github.com/weft/weft/exec"
-	"github.com/weft/weft/exec/cuda/internal/driver"
 )
 
 // fence is an event that returns to its pool when the fence is unreachable.
 type fence struct {
-	device *device
-	event  driver.Event
+	device *Device
+	event  Event
 }
 
 type eventPool struct {
 	mu   sync.Mutex
-	idle []driver.Event
+	idle []Event
 }
 
-func (p *eventPool) get() (driver.Event, error) {
+func (p *eventPool) get(d *Device) (Event, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.idle) == 0 {
-		return driver.NewEvent(driver.EventDisableTiming)
+		event, err := d.config.Driver.NewEvent(EventOptions{Untimed: true})
+		if err == nil {
+			d.owned.add(event.Destroy)
+		}
+		return event, err
 	}
 	event := p.idle[len(p.idle)-1]
 	p.idle = p.idle[:len(p.idle)-1]
 	return event, nil
 }
 
-func (p *eventPool) put(event driver.Event) {
+func (p *eventPool) put(event Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.idle = append(p.idle, event)
 }
 
-func (d *device) Fence() (exec.Fence, error) {
+// Fence implements exec.Queue.
+func (q *queue) Fence() (exec.Fence, error) {
+	d := q.device
 	f := &fence{device: d}
-	return f, d.do(func() (err error) {
-		if f.event, err = d.events.get(); err != nil {
+	return f, d.Do(func() (err error) {
+		if f.event, err = d.events.get(d); err != nil {
 			return err
 		}
 		runtime.AddCleanup(f, d.events.put, f.event)
-		return f.event.Record(d.stream)
+		return q.stream.Record(f.event)
 	})
 }
 
 func (f *fence) Wait() error {
 	defer runtime.KeepAlive(f)
-	return f.device.do(f.event.Synchronize)
+	return f.device.Do(func() error { return f.event.Synchronize() })
 }

@@ -1,0 +1,159 @@
+package card
+
+import (
+	"errors"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/weft/weft/exec"
+)
+
+// ErrNoGPU is wrapped by the error of opening a card when the machine has no driver or no card of
+// that vendor's. Any other error means that one is present but unusable.
+var ErrNoGPU = errors.New("no GPU found")
+
+// Config is what a back end knows of one card.
+type Config struct {
+	Description string // names the card
+	Software    string // the driver and its version
+	MemoryBytes int
+	Driver      Driver
+	Toolchain
+	// DirectDownloadBytes is the size up to which Stream.CopyToHost is given Go memory, and must wait for it to be filled.
+	DirectDownloadBytes int
+	// Delay, if it has any Text, is a kernel that spins for as many cycles as its argument says.
+	Delay Source
+}
+
+// Device is a card as an exec.Queue.
+type Device struct {
+	// The embedded queue does all the work, so memory can be reused as soon as its last use is queued.
+	*queue
+	config  Config
+	kernels *kernelCache
+	events  eventPool
+	fatal   atomic.Pointer[error]
+	owned   belongings
+	// retiring counts the recordings that are waiting to be destroyed.
+	retiring sync.WaitGroup
+}
+
+// queue is a stream, with what its transfers need.
+type queue struct {
+	device   *Device
+	stream   Stream
+	carriers chan *carrier
+}
+
+// New returns a *Device. It takes charge of the Driver, and closes it if it fails.
+func New(c Config) (exec.Backend, error) {
+	d := &Device{config: c}
+	d.kernels = newKernelCache(d)
+	var err error
+	if d.queue, err = d.newQueue(); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+func (d *Device) newQueue() (*queue, error) {
+	q := &queue{device: d, carriers: newCarriers()}
+	return q, d.Do(func() (err error) {
+		if q.stream, err = d.config.Driver.NewStream(); err == nil {
+			d.owned.add(q.stream.Destroy)
+		}
+		return err
+	})
+}
+
+// Describe implements exec.Backend.
+func (d *Device) Describe() string { return d.config.Description }
+
+// Capacity implements exec.Queue.
+func (d *Device) Capacity() int { return d.config.MemoryBytes }
+
+// Driver returns the driver, for use within Do.
+func (d *Device) Driver() Driver { return d.config.Driver }
+
+// Do runs calls of the driver on a thread that has entered the card, unless the card has failed.
+func (d *Device) Do(calls func() error) error {
+	if fatal := d.fatal.Load(); fatal != nil {
+		return *fatal
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	err := d.config.Driver.Enter()
+	if err == nil {
+		err = calls()
+	}
+	return d.note(err)
+}
+
+// note remembers err if it is the first that is fatal.
+func (d *Device) note(err error) error {
+	if err != nil && errors.Is(err, ErrFatal) {
+		fatal := err
+		d.fatal.CompareAndSwap(nil, &fatal)
+	}
+	return err
+}
+
+// drain waits for the work queued so far, and reports whether it is known to be done.
+func (q *queue) drain() bool {
+	fence, err := q.Fence()
+	return err == nil && fence.Wait() == nil || q.device.Do(q.stream.Synchronize) == nil
+}
+
+// dispose releases something once the work queued so far is done. If that cannot be
+// known, the card has failed, which the next launch reports.
+func (d *Device) dispose(release func() error) {
+	if d.drain() {
+		_ = d.doOnce(release)
+	}
+}
+
+// doOnce is Do for a release, which has no second chance: it tries again to enter the card.
+func (d *Device) doOnce(release func() error) error {
+	entered := false
+	once := func() error {
+		entered = true
+		return release()
+	}
+	if err := d.Do(once); entered {
+		return err
+	}
+	return d.Do(once)
+}
+
+// Alloc implements exec.Backend.
+func (d *Device) Alloc(bytes int) (m exec.Memory, err error) {
+	err = d.Do(func() error {
+		address, err := d.config.Driver.Alloc(bytes)
+		m.Addr = uintptr(address)
+		return err
+	})
+	return m, err
+}
+
+// AllocMapped implements exec.Queue.
+func (d *Device) AllocMapped(bytes int) (m exec.Memory, err error) {
+	err = d.Do(func() error {
+		m, err = d.allocHost(bytes)
+		return err
+	})
+	return m, err
+}
+
+func (d *Device) allocHost(bytes int) (exec.Memory, error) {
+	host, address, err := d.config.Driver.AllocHost(bytes)
+	if err == nil {
+		d.owned.add(func() error { return d.config.Driver.FreeHost(host) })
+	}
+	return exec.Memory{Addr: uintptr(address), Host: host}, err
+}
+
+// Free implements exec.Backend.
+func (d *Device) Free(m exec.Memory) {
+	d.dispose(func() error { return d.config.Driver.Free(uint64(m.Addr)) })
+}
