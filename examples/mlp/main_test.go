@@ -21,12 +21,13 @@ import (
 	"github.com/weft/weft/optim"
 	"github.com/weft/weft/tensor"
 	"github.com/weft/weft/tensorio"
+	"github.com/weft/weft/test/hipcuda"
 )
 
 // TestMain lets the test binary stand in for the program.
 func TestMain(m *testing.M) {
 	if os.Getenv("MLP_TEST_CHILD") == "" {
-		os.Exit(m.Run())
+		os.Exit(hipcuda.Main(m))
 	}
 	main()
 }

@@ -120,7 +120,8 @@ func TestAKernelsMistakesAreErrors(t *testing.T) {
 	misspelt, misnamed := k, k
 	misspelt.Source, misnamed.Name = strings.Replace(k.Source, "= x[i]", "= missing[i]", 1), "rorrim"
 	err := tensor.Eval(misspelt.Apply(x, x))
-	require.ErrorContains(t, err, `"missing" is undefined`)
+	require.Error(t, err)
+	assert.Regexp(t, `error: .*missing`, err.Error(), "the compiler's complaint")
 	assert.Regexp(t, `\(4\)|:4\b`, err.Error(), "the line in the user's source")
 	assert.ErrorContains(t, err, "kernel_test.go:")
 	assert.ErrorContains(t, tensor.Eval(misnamed.Apply(x, x)), "rorrim")
