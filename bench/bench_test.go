@@ -25,13 +25,13 @@ func shrunk(w workload) workload {
 }
 
 func TestEveryWorkloadPassesItsCheckAtASmallSize(t *testing.T) {
-	workloads, err := choose([]string{"standard", "sweep", "models", "transfer"}, 0)
+	workloads, err := choose([]string{"standard", "sweep", "models", "transfer", "concurrent"}, 0)
 	require.NoError(t, err)
 	for _, w := range workloads {
 		for _, via := range []string{viaCompile, viaRun, viaLazy} {
 			t.Run(w.Name+"/"+via, func(t *testing.T) {
 				_, err := settings{check: true, via: via}.run(shrunk(w), nil)
-				if via == viaLazy && slices.Contains([]string{"train", "infer", "serve", "cnn", "transformer", "decode", "lstm", "prompt", "attention", "conv", "resnet"}, w.Kind) {
+				if via == viaLazy && slices.Contains([]string{"train", "infer", "serve", "clients", "cnn", "transformer", "decode", "lstm", "prompt", "attention", "conv", "resnet"}, w.Kind) {
 					assert.ErrorContains(t, err, "needs a step")
 				} else {
 					assert.NoError(t, err)

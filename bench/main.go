@@ -119,7 +119,7 @@ func (s settings) run(w workload, device *tensor.Device) (micros float64, err er
 	if err == nil && s.timeline {
 		err = printTimeline(os.Stderr, j.stepAndDrop)
 	}
-	return micros, err
+	return micros / w.repeats(), err
 }
 
 func (s settings) print(out io.Writer, r result) (err error) {

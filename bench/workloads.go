@@ -41,7 +41,7 @@ var standard = []workload{
 var builders = map[string]func(w workload, via string) (*job, error){
 	"train": training, "infer": inference, "serve": serving, "transformer": transformerTraining, "decode": decoding, "cnn": cnnTraining,
 	"heat": heat, "nbody": nbody, "transpose": transpose, "chain": chain, "lanes": lanes,
-	"embedding": embeddingGradient, "lstm": lstm, "upload": upload, "download": download,
+	"embedding": embeddingGradient, "lstm": lstm, "upload": upload, "download": download, "clients": servingClients,
 	"prompt": prompting, "attention": attention, "conv": convolution, "resnet": resnetBlock,
 }
 
@@ -69,7 +69,7 @@ func choose(names []string, seed uint64) ([]workload, error) {
 			group[i] = w.redrawn(seed)
 		}
 	}
-	groups["standard"] = standard
+	groups["standard"], groups["concurrent"] = standard, concurrent
 	known, menu := maps.Clone(groups), ""
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
 		menu += "\n  " + name + ":"

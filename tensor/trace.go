@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime"
@@ -151,7 +152,7 @@ func (f *Func[In, Out]) trace(in In, c *call, first *trace[Out]) (*trace[Out], e
 	if first != nil {
 		t.start = first.start
 	}
-	shallow := graph.Outline(all, t.start)
+	shallow := graph.Outline(roots(nodes, slices.SortedFunc(slices.Values(writes), fixedOrder)), t.start)
 	t.key, t.scalars, t.sources = append(shallow.Key, returned.signature...), shallow.Scalars, sourcesOf(shallow)
 	if first != nil {
 		if !first.same(t) {
@@ -172,6 +173,11 @@ func (f *Func[In, Out]) trace(in In, c *call, first *trace[Out]) (*trace[Out], e
 		return nil, newError("Compile", err)
 	}
 	return t, nil
+}
+
+// fixedOrder does not depend on which of a step's goroutines reached its Var first.
+func fixedOrder(a, b *slot) int {
+	return cmp.Or(cmp.Compare(a.argument, b.argument), cmp.Compare(a.variable.id, b.variable.id))
 }
 
 // call unlocks f.tracing.
