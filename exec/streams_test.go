@@ -67,7 +67,7 @@ func TestEachStreamKeepsItsAddresses(t *testing.T) {
 
 // Goroutines read, overwrite, copy and free the same buffers, on a device so small that they take each other's memory.
 func TestStreamsFollowEachOther(t *testing.T) {
-	const goroutines, rounds, size = 8, 100, large / 14
+	const goroutines, rounds, size = 8, 100, large / 8
 	q, d := newQueue(40 * size * 8)
 	d.SetLimit(60 * size)
 	q.onWait = runtime.Gosched
