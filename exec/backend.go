@@ -72,7 +72,7 @@ const MaxStreams = 16
 // Parallel is a Queue with further streams, whose work has no order but what Await gives it.
 type Parallel interface {
 	Queue
-	// OpenStream makes the stream with the next number, from 1 up.
+	// OpenStream makes the stream with the next number, from 1 up. Its calls do not overlap.
 	OpenStream() (Stream, error)
 	// Await holds back a stream's later work until the fence is reached. It does not wait.
 	Await(stream int, f Fence) error

@@ -13,7 +13,12 @@ type streams struct {
 	all      [MaxStreams]timeline
 	count    atomic.Int32 // of those that are open
 	opening  sync.Mutex
+	// headroom is never touched, so it takes no memory itself. Go collects a small heap after every
+	// few megabytes, which busy streams' requests allocate in milliseconds; this spaces that out.
+	headroom [][]byte
 }
+
+const headroomPerStream = 2 << 20
 
 func newStreams(q Queue) *streams {
 	s := new(streams)
@@ -113,7 +118,7 @@ func (s *streams) openAfter(count int) bool {
 	if err != nil {
 		return false
 	}
-	s.all[count].stream = stream
+	s.all[count].stream, s.headroom = stream, append(s.headroom, make([]byte, headroomPerStream))
 	s.count.Add(1)
 	return true
 }

@@ -42,9 +42,7 @@ func (b *belongings) releaseAll() (err error) {
 // released already. Nothing else may be using d, and every later call fails.
 func (d *Device) Close() error {
 	d.retiring.Wait()
-	if d.stream != nil {
-		d.drain()
-	}
+	d.drain()
 	return d.doOnce(func() error {
 		d.fatal.Store(&errClosed)
 		err := d.owned.releaseAll()

@@ -3,6 +3,7 @@ package card
 import (
 	"errors"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -26,10 +27,10 @@ type Config struct {
 	Delay Source
 }
 
-// Device is a card as an exec.Queue.
+// Device is a card as an exec.Parallel.
 type Device struct {
-	// The embedded queue does all the work, so memory can be reused as soon as its last use is queued.
-	*queue
+	*queue                           // number 0
+	queues  atomic.Pointer[[]*queue] // by number; replaced, never changed
 	config  Config
 	kernels *kernelCache
 	events  eventPool
@@ -50,6 +51,7 @@ type queue struct {
 func New(c Config) (exec.Backend, error) {
 	d := &Device{config: c}
 	d.kernels = newKernelCache(d)
+	d.queues.Store(new([]*queue))
 	var err error
 	if d.queue, err = d.newQueue(); err != nil {
 		return nil, errors.Join(err, d.Close())
@@ -62,10 +64,17 @@ func (d *Device) newQueue() (*queue, error) {
 	return q, d.Do(func() (err error) {
 		if q.stream, err = d.config.Driver.NewStream(); err == nil {
 			d.owned.add(q.stream.Destroy)
+			more := append(slices.Clip(d.openQueues()), q)
+			d.queues.Store(&more)
 		}
 		return err
 	})
 }
+
+func (d *Device) openQueues() []*queue { return *d.queues.Load() }
+
+// OpenStream implements exec.Parallel.
+func (d *Device) OpenStream() (exec.Stream, error) { return d.newQueue() }
 
 // Describe implements exec.Backend.
 func (d *Device) Describe() string { return d.config.Description }
@@ -100,9 +109,14 @@ func (d *Device) note(err error) error {
 }
 
 // drain waits for the work queued so far, and reports whether it is known to be done.
-func (q *queue) drain() bool {
-	fence, err := q.Fence()
-	return err == nil && fence.Wait() == nil || q.device.Do(q.stream.Synchronize) == nil
+func (d *Device) drain() bool {
+	for _, q := range d.openQueues() {
+		fence, err := q.Fence()
+		if (err != nil || fence.Wait() != nil) && d.Do(q.stream.Synchronize) != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // dispose releases something once the work queued so far is done. If that cannot be

@@ -29,22 +29,23 @@ func (t *Toolchain) explain(p *plan.Plan, device string) *dump.Plan {
 
 // WriteGraph implements exec.GraphWriter.
 func (e *executable) WriteGraph(path string) error {
-	if e.latest == nil {
-		e.graphPath = path
+	p := e.on(0)
+	if p.latest == nil {
+		p.graphPath = path
 		return nil
 	}
-	return e.device.Do(func() error { return writeDot(e.latest.recording, path) })
+	return e.device.Do(func() error { return writeDot(p.latest.recording, path) })
 }
 
 // writeAwaitedGraph does what WriteGraph put off. A file that cannot be written does not fail a launch.
-func (e *executable) writeAwaitedGraph(r Recording) {
-	if e.graphPath == "" {
+func (p *player) writeAwaitedGraph(r Recording) {
+	if p.graphPath == "" {
 		return
 	}
-	if err := writeDot(r, e.graphPath); err != nil {
-		fmt.Fprintf(os.Stderr, "weft: cannot write %s: %v\n", e.graphPath, err)
+	if err := writeDot(r, p.graphPath); err != nil {
+		fmt.Fprintf(os.Stderr, "weft: cannot write %s: %v\n", p.graphPath, err)
 	}
-	e.graphPath = ""
+	p.graphPath = ""
 }
 
 func writeDot(r Recording, path string) error {

@@ -56,3 +56,9 @@ func (f *fence) Wait() error {
 	defer runtime.KeepAlive(f)
 	return f.device.Do(func() error { return f.event.Synchronize() })
 }
+
+// Await implements exec.Parallel.
+func (d *Device) Await(stream int, f exec.Fence) error {
+	defer runtime.KeepAlive(f)
+	return d.Do(func() error { return d.openQueues()[stream].stream.Wait(f.(*fence).event) })
+}

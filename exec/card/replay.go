@@ -9,11 +9,10 @@ import (
 	"github.com/weft/weft/graph/plan"
 )
 
-// maxReplays bounds the recordings of one plan, which differ in the inputs that they stage.
+// maxReplays bounds the recordings of one player, which differ in the inputs that they stage.
 const maxReplays = 4
 
-// executable replays a plan as a Recording. When an address or a scalar
-// changes, only the calls that take it are updated.
+// executable is a loaded plan.
 type executable struct {
 	device      *Device
 	steps       []step
@@ -22,12 +21,20 @@ type executable struct {
 	workspaces  [plan.Lanes]int
 	small       []stagedInput
 	stager      step
-	graphPath   string // see WriteGraph
+	players     [exec.MaxStreams]*player
+}
+
+// player replays a plan on one stream, as a Recording of its own, since the launches of one
+// cannot overlap. When an address or a scalar changes, only the calls that take it are updated.
+type player struct {
+	*executable
+	stream    Stream
+	graphPath string // see WriteGraph
 
 	replays  []*replay
 	latest   *replay
 	launched []uint64 // the addresses and scalars that latest has
-	// Scratch space for Launch, whose calls do not overlap.
+	// Scratch space for launch, whose calls do not overlap.
 	staged  []stagedInput
 	inputs  []uint64
 	args    []uint64
@@ -53,47 +60,55 @@ func (e *executable) reserve(bytes int) (at int) {
 	return at
 }
 
-func (e *executable) Launch(b *exec.Bindings) error { return e.launchOn(e.device.stream, b) }
+func (e *executable) Launch(b *exec.Bindings) error { return e.on(b.Stream).launch(b) }
 
-func (e *executable) launchOn(stream Stream, b *exec.Bindings) error {
-	d := e.device
+// on returns the player for a stream. Calls for one stream do not overlap.
+func (e *executable) on(stream int) *player {
+	if e.players[stream] == nil {
+		e.players[stream] = &player{executable: e, stream: e.device.openQueues()[stream].stream}
+	}
+	return e.players[stream]
+}
+
+func (p *player) launch(b *exec.Bindings) error {
+	d := p.device
 	if fatal := d.fatal.Load(); fatal != nil {
 		return *fatal
 	}
-	if len(e.steps) == 0 {
+	if len(p.steps) == 0 {
 		return nil
 	}
 	// A recording and a stream know their card, and entering it costs a third of a launch.
 	// No driver promises that, so a refusal leads to the full path.
-	if e.bound = appendBindings(e.bound[:0], b); e.latest != nil && slices.Equal(e.bound, e.launched) &&
-		d.note(e.latest.recording.Launch(stream)) == nil {
+	if p.bound = appendBindings(p.bound[:0], b); p.latest != nil && slices.Equal(p.bound, p.launched) &&
+		d.note(p.latest.recording.Launch(p.stream)) == nil {
 		return nil
 	}
-	e.latest = nil
-	e.chooseStaged(b)
+	p.latest = nil
+	p.chooseStaged(b)
 	return d.Do(func() error {
-		r := e.replayFor(e.staged)
-		if err := e.rebind(r, b); err != nil {
+		r := p.replayFor(p.staged)
+		if err := p.rebind(r, b); err != nil {
 			return err
 		}
-		e.latest = r
-		e.bound, e.launched = e.launched, e.bound
-		return r.recording.Launch(stream)
+		p.latest = r
+		p.bound, p.launched = p.launched, p.bound
+		return r.recording.Launch(p.stream)
 	})
 }
 
-func (e *executable) replayFor(staged []stagedInput) *replay {
-	for _, r := range e.replays {
+func (p *player) replayFor(staged []stagedInput) *replay {
+	for _, r := range p.replays {
 		if slices.Equal(r.staged, staged) {
 			return r
 		}
 	}
-	if len(e.replays) == maxReplays {
-		e.retire(e.replays[0])
-		e.replays = slices.Delete(e.replays, 0, 1)
+	if len(p.replays) == maxReplays {
+		p.retire(p.replays[0])
+		p.replays = slices.Delete(p.replays, 0, 1)
 	}
-	e.replays = append(e.replays, e.newReplay(staged))
-	return e.replays[len(e.replays)-1]
+	p.replays = append(p.replays, p.newReplay(staged))
+	return p.replays[len(p.replays)-1]
 }
 
 // newReplay returns the calls for a launch that stages those inputs, with no arguments yet.
@@ -114,41 +129,41 @@ func (e *executable) newReplay(staged []stagedInput) *replay {
 }
 
 // rebind gives r a recording with the arguments for b.
-func (e *executable) rebind(r *replay, b *exec.Bindings) error {
-	e.setArgs(r, b)
+func (p *player) rebind(r *replay, b *exec.Bindings) error {
+	p.setArgs(r, b)
 	if r.recording != nil {
-		if len(e.changed) == 0 {
+		if len(p.changed) == 0 {
 			return nil
 		}
-		err := r.recording.Update(r.calls, e.changed)
+		err := r.recording.Update(r.calls, p.changed)
 		if err == nil {
 			return nil
 		}
-		e.retire(r) // since which arguments it has is now unknown
+		p.retire(r) // since which arguments it has is now unknown
 		if !errors.Is(err, ErrRecordAgain) {
 			return err
 		}
 	}
-	recording, err := e.device.config.Driver.Record(r.calls)
+	recording, err := p.device.config.Driver.Record(r.calls)
 	if err != nil {
 		return err
 	}
 	r.recording = recording
-	e.writeAwaitedGraph(recording)
+	p.writeAwaitedGraph(recording)
 	return nil
 }
 
 // setArgs gives r's calls the arguments for b, and lists in changed those that had others.
-func (e *executable) setArgs(r *replay, b *exec.Bindings) {
-	e.changed = e.changed[:0]
+func (p *player) setArgs(r *replay, b *exec.Bindings) {
+	p.changed = p.changed[:0]
 	for i := range r.calls {
 		if i < r.staging {
-			e.args = appendStagingArgs(e.args[:0], r.staged[i*stagedPerLaunch:], b)
+			p.args = appendStagingArgs(p.args[:0], r.staged[i*stagedPerLaunch:], b)
 		} else {
-			e.args = e.appendArgs(e.args[:0], &e.steps[i-r.staging], b)
+			p.args = p.appendArgs(p.args[:0], &p.steps[i-r.staging], b)
 		}
-		if c := &r.calls[i]; !slices.Equal(e.args, c.Args) {
-			c.Args, e.changed = append(c.Args[:0], e.args...), append(e.changed, i)
+		if c := &r.calls[i]; !slices.Equal(p.args, c.Args) {
+			c.Args, p.changed = append(c.Args[:0], p.args...), append(p.changed, i)
 		}
 	}
 }
@@ -166,14 +181,14 @@ func appendBindings(values []uint64, b *exec.Bindings) []uint64 {
 	return append(values, uint64(b.Arena.Addr))
 }
 
-func (e *executable) appendArgs(args []uint64, s *step, b *exec.Bindings) []uint64 {
+func (p *player) appendArgs(args []uint64, s *step, b *exec.Bindings) []uint64 {
 	for _, a := range s.args {
 		var v uint64
 		switch {
 		case a.isScalar:
 			v = uint64(b.Scalars[a.scalar])
 		case a.Area == plan.Input:
-			v = e.inputs[a.At]
+			v = p.inputs[a.At]
 		case a.Area == plan.Output:
 			v = uint64(b.Outputs[a.At].Addr)
 		default:
@@ -182,7 +197,7 @@ func (e *executable) appendArgs(args []uint64, s *step, b *exec.Bindings) []uint
 		args = append(args, v+uint64(a.Offset))
 	}
 	if s.library != nil {
-		args = append(args, uint64(b.Arena.Addr)+uint64(e.workspaces[s.lane]))
+		args = append(args, uint64(b.Arena.Addr)+uint64(p.workspaces[s.lane]))
 	}
 	return args
 }
@@ -200,9 +215,11 @@ func (e *executable) retire(r *replay) {
 
 func (e *executable) Close() {
 	e.device.dispose(func() (err error) {
-		for _, r := range e.replays {
-			if r.recording != nil {
-				err = errors.Join(err, r.recording.Destroy())
+		for _, p := range e.players {
+			for i := 0; p != nil && i < len(p.replays); i++ {
+				if recording := p.replays[i].recording; recording != nil {
+					err = errors.Join(err, recording.Destroy())
+				}
 			}
 		}
 		return err

@@ -32,14 +32,14 @@ func (e *executable) reserveStaging(p *graph.Program) {
 }
 
 // chooseStaged sets staged, and the addresses that kernels read the inputs at.
-func (e *executable) chooseStaged(b *exec.Bindings) {
-	e.inputs, e.staged = e.inputs[:0], e.staged[:0]
+func (p *player) chooseStaged(b *exec.Bindings) {
+	p.inputs, p.staged = p.inputs[:0], p.staged[:0]
 	for _, m := range b.Inputs {
-		e.inputs = append(e.inputs, uint64(m.Addr))
+		p.inputs = append(p.inputs, uint64(m.Addr))
 	}
-	for _, s := range e.small {
+	for _, s := range p.small {
 		if b.Inputs[s.input].Host != nil {
-			e.inputs[s.input], e.staged = uint64(b.Arena.Addr)+uint64(s.at), append(e.staged, s)
+			p.inputs[s.input], p.staged = uint64(b.Arena.Addr)+uint64(s.at), append(p.staged, s)
 		}
 	}
 }

@@ -15,7 +15,7 @@ const (
 	maxDelayCycles       = 4_000_000
 )
 
-// LaunchTimed implements exec.Stopwatch. It uses no recording: the steps go on the stream in order, with an event after each.
+// LaunchTimed implements exec.Stopwatch. It uses no recording: the steps go on stream 0 in order, with an event after each.
 func (e *executable) LaunchTimed(b *exec.Bindings) (times []time.Duration, err error) {
 	d := e.device
 	var delay []*kernel
@@ -45,7 +45,7 @@ func (e *executable) LaunchTimed(b *exec.Bindings) (times []time.Duration, err e
 				return err
 			}
 		}
-		if err := errors.Join(e.launchBetween(d.stream, events, b), d.stream.Synchronize()); err != nil {
+		if err := errors.Join(e.on(0).launchBetween(events, b), d.stream.Synchronize()); err != nil {
 			return err
 		}
 		times = make([]time.Duration, len(e.steps))
@@ -58,17 +58,18 @@ func (e *executable) LaunchTimed(b *exec.Bindings) (times []time.Duration, err e
 }
 
 // launchBetween queues step i between events i and i+1. Small inputs are staged before the first.
-func (e *executable) launchBetween(stream Stream, events []Event, b *exec.Bindings) error {
-	e.chooseStaged(b)
-	r := e.newReplay(e.staged)
-	e.setArgs(r, b)
+func (p *player) launchBetween(events []Event, b *exec.Bindings) error {
+	stream := p.stream
+	p.chooseStaged(b)
+	r := p.newReplay(p.staged)
+	p.setArgs(r, b)
 	for _, c := range r.calls[:r.staging] {
 		if err := c.Queue(stream); err != nil {
 			return err
 		}
 	}
 	err := stream.Record(events[0])
-	for i := 0; i < len(e.steps) && err == nil; i++ {
+	for i := 0; i < len(p.steps) && err == nil; i++ {
 		c := &r.calls[r.staging+i]
 		c.Early = false
 		if err = c.Queue(stream); err == nil {

@@ -11,7 +11,7 @@ import (
 // Timeline times recordings of the first one, two, three... calls of the latest
 // launch. Events between the kernels would instead undo their overlap.
 func (e *executable) Timeline() (spans []exec.Span, err error) {
-	r := e.latest
+	r := e.on(0).latest
 	if r == nil {
 		return nil, nil
 	}
