@@ -56,12 +56,10 @@ func (a arrival) arrived(b *block, size int) bool {
 }
 
 func (a arrival) wait(b *block, size int) error {
-	t := b.device.streams.of(a.ticket).enter()
-	defer t.leave()
 	for start := time.Now(); a.watchable && time.Since(start) < pollTime; {
 		if a.arrived(b, size) {
 			return nil
 		}
 	}
-	return t.wait(a.ticket)
+	return b.device.streams.of(a.ticket).wait(a.ticket)
 }

@@ -120,7 +120,9 @@ func (b *Buffer) fetch() ([]byte, error) {
 // receive waits for a mapped output and moves it to Go's heap, which lets the next
 // launch have the same address. What can be done before it arrives costs no time.
 func (b *Buffer) receive() error {
-	from, host := b.block, make([]byte, b.size)
+	from := b.block
+	defer from.device.streams.of(b.arrival.ticket).enter().leave() // not before the address is free
+	host := make([]byte, b.size)
 	if !b.arrival.arrived(from, b.size) {
 		from.device.spare.prepare()
 	}

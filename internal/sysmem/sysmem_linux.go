@@ -25,7 +25,7 @@ func available() uint64 {
 	room := linux.available(samples[0].Value.Uint64() - released)
 	var space syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_AS, &space) == nil && space.Cur < math.MaxInt64 {
-		room = min(room, less(space.Cur, linux.fields("proc/self/status")["VmSize"]))
+		room = min(room, less(space.Cur+released, linux.fields("proc/self/status")["VmSize"]))
 	}
 	return room
 }
@@ -115,5 +115,3 @@ func (s system) fields(name string) map[string]uint64 {
 	}
 	return fields
 }
-
-func less(a, b uint64) uint64 { return a - min(a, b) }
