@@ -32,6 +32,6 @@ $(OUT)/rocblas/librocblas.so.4: $(blas) $(OUT)/libstandin.so
 $(OUT)/kernel.flags: kernel.flags $(wildcard device/*.h) core/translate.cpp
 	rm -rf $(OUT)/kernels
 	mkdir -p $(OUT)/kernels
-	$(CXX) $$(sed 's/-shared//' $<) -x c++-header device/cuda.h -o $(OUT)/cuda.h.gch
-	$(CXX) $$(sed 's/-shared//' $<) -x c++-header device/hip.h -o $(OUT)/hip.h.gch
+	$(CXX) $$(sed 's/-shared/-fsanitize=alignment/' $<) -x c++-header device/cuda.h -o $(OUT)/cuda.h.gch
+	$(CXX) $$(sed 's/-shared/-fsanitize=alignment/' $<) -x c++-header device/hip.h -o $(OUT)/hip.h.gch
 	cp device/*.h $< $(OUT)

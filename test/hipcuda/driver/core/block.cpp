@@ -29,7 +29,9 @@ asm(R"(
 namespace standin {
 namespace {
 
-constexpr size_t stackBytes = 1 << 20, savedRegisters = 6, canaryBytes = 256;
+// Stacks whose addresses had the same low bits would evict each other from the cache and the TLB.
+constexpr size_t stackBytes = (1 << 20) + 4096 + 320;
+constexpr size_t savedRegisters = 6, canaryBytes = 256;
 constexpr int atBarrier = -1, returned = -2;  // where a thread can stop, besides an exchange's line
 constexpr unsigned char poison = 0xff;
 
@@ -106,9 +108,7 @@ inline Thread* nextThread() {
 
 __attribute__((noinline)) void* newFibre() {
   static char* stacks = setUp();
-  unsigned number = kernel.stacksUsed++;
-  // Staggered, since stacks with the same low bits would evict each other from the cache.
-  void** top = reinterpret_cast<void**>(stacks + (number + 1) * stackBytes - number % 64 * 320);
+  void** top = reinterpret_cast<void**>(stacks + ++kernel.stacksUsed * stackBytes);
   top[-1] = nullptr;
   top[-2] = reinterpret_cast<void*>(runThreads);
   return top - 2 - savedRegisters;

@@ -66,7 +66,7 @@ std::string Source::object(std::string& log, const std::string& optimizedKernel)
     std::string partial = stem + "." + std::to_string(gettid());
     // Only an optimizer contracts, which is how a missing option comes to light.
     if (run({STANDIN_COMPILER, "@" + folder + "/kernel.flags", contract ? "-ffp-contract=fast" : "-ffp-contract=off",
-             contract || !optimizedKernel.empty() ? "-O2" : "-O0",
+             contract || !optimizedKernel.empty() ? "-O2" : "-O0", optimizedKernel.empty() ? "-fsanitize=alignment" : "-fpeel-loops",
              "-include", folder + "/" + header, stem + ".cpp", "-o", partial}, stem + ".log")) {
       rename(partial.c_str(), path.c_str());
     } else {
