@@ -24,3 +24,26 @@ step() {
   echo "+ $*"
   "$@"
 }
+
+# The rest needs the test binaries and the examples built in the folder $work.
+
+# tests PACKAGE FLAGS... runs a package's tests.
+tests() {
+  (cd "$1" && step "$work/$(basename "$1").test" "${@:2}")
+}
+
+# examples runs each example briefly, at its own sizes.
+examples() {
+  local digits=$work/digits-$WEFT_DEVICE
+  mkdir "$digits"
+  { printf '\0\0\10\3\0\0\2\200\0\0\0\34\0\0\0\34' && head -c $((640 * 28 * 28)) /dev/zero; } >"$digits/t10k-images-idx3-ubyte"
+  { printf '\0\0\10\1\0\0\2\200' && head -c 640 /dev/zero; } >"$digits/t10k-labels-idx1-ubyte"
+  step "$work/mlp" -epochs 1 -png "$digits/spirals.png"
+  step "$work/mlp" -epochs 1 -data "$digits"
+  step "$work/cnn" -epochs 1 -data "$digits"
+  step "$work/gpt" -data LICENSE -steps 3 -sample 3
+  step "$work/generate" -model examples/generate/testdata/gpt2 -prompt Once -n 4
+  step "$work/generate" -model examples/generate/testdata/llama3.gguf -prompt Once -n 4
+  step "$work/faults"
+  tests examples/serve -test.run ConcurrentRequests
+}
