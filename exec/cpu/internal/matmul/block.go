@@ -16,6 +16,7 @@ type worker struct {
 	starts    [2]int // of the operands' matrices, in bytes
 	sums      matrix
 	arguments [4]vector.Operand // here so that calls allocate nothing
+	left      vector.Indirect
 	flag      [4]byte
 	scratch
 	_ cpu.CacheLinePad
@@ -24,7 +25,7 @@ type worker struct {
 type scratch struct {
 	stages           [2][stages][]byte
 	totals, products []byte
-	lines            []int
+	lines, rowStarts []int // of a pattern, and of an indirect operand
 }
 
 var workers = sync.Pool{New: func() any { return new(worker) }}
@@ -42,14 +43,14 @@ func (w *worker) moveTo(block int) {
 	w.starts = [2]int{w.views[left].start(batch), w.views[right].start(batch)}
 }
 
-// place returns where the block goes in the result.
-func (w *worker) place() matrix {
-	return matrix{w.result, w.N * w.size, w.size, false}.from(w.Block.Batch*w.M*w.N*w.size, w.Row, w.Col)
+// place returns where the block goes in a result with that many columns.
+func (w *worker) place(cols int) matrix {
+	return matrix{w.result, cols * w.size, w.size, false}.from(w.Block.Batch*w.M*w.N*w.size, w.Row, w.Col)
 }
 
 func (w *worker) runBlock() {
-	if w.result != nil && w.size == w.wide && w.Width%vector.Lanes == 0 {
-		w.sums = w.place()
+	if w.result != nil && !w.turned && w.size == w.wide && w.Width%vector.Lanes == 0 {
+		w.sums = w.place(w.N)
 		w.sum(0, w.K)
 		return
 	}
@@ -66,8 +67,14 @@ func (w *worker) sum(first, end int) {
 }
 
 func (w *worker) finish() {
+	cols := w.N
+	if w.turned {
+		turned := reserve(&w.products, w.Width, w.Height, w.wide)
+		w.call(w.transpose, turned, w.sums, w.sums, vector.Padded(w.Height), vector.Padded(w.Width))
+		w.sums, w.Row, w.Col, w.Height, w.Width, cols = turned, w.Col, w.Row, w.Width, w.Height, w.M
+	}
 	if w.result != nil {
-		w.call(w.narrow, w.place(), w.sums, w.sums, w.Width, w.Height)
+		w.call(w.narrow, w.place(cols), w.sums, w.sums, w.Width, w.Height)
 		return
 	}
 	w.Sums = w.sums.operand()
@@ -78,7 +85,15 @@ func (w *worker) finish() {
 func (w *worker) multiplyPanels(k, depth int, adds bool) {
 	const panelBytes = 24 << 10
 	leftPart, o := part{left, w.Row, k, w.Height, depth}, &w.arguments
-	a, leftHasTiny := w.ready(leftPart, false)
+	v, a, leftHasTiny := &w.views[left], &w.left, false
+	var rows vector.Operand
+	if v.steps == nil {
+		m, hasTiny := w.ready(leftPart, false)
+		rows, leftHasTiny = m.operand(), hasTiny
+	} else {
+		w.rowStarts = w.linesOf(w.rowStarts, left, w.Row, w.Height)
+		a.Operand, a.Steps = vector.Over(w.operands[left].Data, 0), &v.steps[k]
+	}
 	steps := w.inElements(leftPart).cols
 	var accumulate *vector.Operand
 	if adds {
@@ -97,14 +112,19 @@ func (w *worker) multiplyPanels(k, depth int, adds bool) {
 		if hasTiny || leftHasTiny {
 			kernels = w.pairs.Careful[shape:]
 		}
-		sums, rows := w.sums.at(0, col).operand(), a.operand()
+		sums := w.sums.at(0, col).operand()
 		o[2] = b.operand()
 		for row := 0; row < w.Height; row += kernels[0].Rows {
-			for kernels[0].Rows > w.Height-row {
+			// Two kernels of middling height are faster than a tall one and a short one.
+			for kernels[0].Rows > w.Height-row || kernels[0].Rows == 6 && w.Height-row == 8 {
 				kernels = kernels[1:]
 			}
-			o[0], o[1] = sums.Below(row*sums.Stride), rows.Below(row*rows.Stride)
-			kernels[0].Func(&o[0], &o[1], &o[2], accumulate, steps, tiles)
+			if o[0] = sums.Below(row * sums.Stride); v.steps == nil {
+				a.Operand = rows.Below(row * rows.Stride)
+			} else {
+				a.Rows = &w.rowStarts[row]
+			}
+			kernels[0].Func(&o[0], &a.Operand, &o[2], accumulate, steps, tiles)
 		}
 	}
 }

@@ -26,6 +26,8 @@ const (
 	crowdedStride = 512
 	// dotDepth bounds the length of a plain sum.
 	dotDepth = 8192
+	// A right operand that this many matrices share is packed once for them all.
+	manyMatrices = 8
 	// bytesPerNs is roughly how fast one thread reads.
 	bytesPerNs = 60
 )
@@ -35,6 +37,7 @@ type Matmul struct {
 	plan.Product
 	views   [2]view
 	swapped bool // whether this is the transpose of what was asked for
+	turned  bool // whether its result must then be transposed
 	// multiply sets the block's sums to its products over some of the depth, or adds those.
 	multiply          func(w *worker, k, depth int, adds bool)
 	rows, cols, depth int // the most in a block
@@ -61,11 +64,16 @@ func New(set *vector.Set, p plan.Product, a, b plan.Matrix) *Matmul {
 	if p.DType.IsHalf() {
 		m.halfDot = set.HalfDot(p.DType)
 	}
-	if p.N == 1 {
-		// A column has the same layout as a row.
-		m.M, m.N, a, b, m.swapped = 1, p.M, transposed(b), transposed(a), true
+	indirect := set.IndirectKernels(p.DType)
+	m.turned = indirect != nil && isBetterTurned(p, a, b)
+	if m.swapped = m.turned || p.N == 1; m.swapped { // a column has the same layout as a row
+		m.M, m.N, a, b = p.N, p.M, transposed(b), transposed(a)
 	}
-	m.views = [2]view{newView(set, a, m.M, m.K, m.size), newView(set, b, m.K, m.N, m.size)}
+	if m.views[right] = newView(set, b, m.K, m.N, m.size); indirect != nil && a.RowOffset != nil && m.M > fewRows {
+		m.kernels, m.views[left] = indirect, newIndirectView(a, m.M, m.K, m.size)
+	} else {
+		m.views[left] = newView(set, a, m.M, m.K, m.size)
+	}
 	switch {
 	case m.M > fewRows, b.RowOffset != nil, b.ColStride == 1 && b.RowStride*m.size <= crowdedStride:
 		m.multiply, m.rows, m.cols, m.depth = (*worker).multiplyPanels, blockRows, blockCols, blockDepth
@@ -84,10 +92,25 @@ func New(set *vector.Set, p plan.Product, a, b plan.Matrix) *Matmul {
 	return m
 }
 
+// isBetterTurned reports whether to put windows and the like on the left, where kernels need not gather
+// them, at the price of transposing the result and the other operand.
+func isBetterTurned(p plan.Product, a, b plan.Matrix) bool {
+	const gatherCost = 3 // against a transposition's
+	transposed := p.M * p.N
+	if a.BatchOffset != nil || a.BatchStride != 0 || p.Batch == 1 {
+		transposed += p.M * p.K
+	}
+	return b.RowOffset != nil && a.RowOffset == nil && p.M >= vector.Lanes*3/4 && p.N > fewRows && gatherCost*p.K*vector.Padded(p.N) > transposed
+}
+
 // Fuse has the product end with the maps of a nest, which stores whatever is to be kept.
 func (m *Matmul) Fuse(n *kernels.Nest, set *vector.Set, overwrites map[int]int) {
-	_, cols := m.blockSize()
-	m.epilogue = tile.CompileEpilogue(n, set, overwrites, m.M, m.N, cols)
+	rows, cols := m.blockSize()
+	if m.turned {
+		m.epilogue = tile.CompileEpilogue(n, set, overwrites, m.N, m.M, rows)
+	} else {
+		m.epilogue = tile.CompileEpilogue(n, set, overwrites, m.M, m.N, cols)
+	}
 }
 
 func pieces(length, piece int) int { return (length + piece - 1) / piece }
@@ -104,14 +127,18 @@ func (m *Matmul) blockSize() (rows, cols int) {
 	if m.ns > worthSharingNs {
 		threads = runtime.GOMAXPROCS(0)
 	}
+	band := vector.RowMultiple
+	if m.turned {
+		band *= 4 // which is whole vectors of the result
+	}
 	for down, across := pieces(m.M, m.rows), pieces(m.N, m.cols); ; {
-		rows, cols = evenly(m.M, pieces(m.M, down), vector.RowMultiple), evenly(m.N, pieces(m.N, across), panel)
+		rows, cols = evenly(m.M, pieces(m.M, down), band), evenly(m.N, pieces(m.N, across), panel)
 		switch blocks := pieces(m.K, m.share) * m.Batch * pieces(m.M, rows) * pieces(m.N, cols); {
 		case blocks%threads == 0 || blocks >= 4*threads:
 			return rows, cols
 		case cols > panel && 2*cols >= rows:
 			across++
-		case rows > vector.RowMultiple:
+		case rows > band:
 			down++
 		default:
 			return rows, cols
@@ -144,6 +171,11 @@ func (m *Matmul) Run(result []byte, bindings *exec.Bindings, a, b Operand) {
 	}
 	r := &run{Matmul: m, operands: [2]Operand{a, b}, result: result, bindings: bindings}
 	r.whole = [2]*whole{r.findWhole(left), r.findWhole(right)}
+	if r.whole[right] == nil && m.Batch >= manyMatrices && m.packsAlike(right) {
+		memory := spareMemory.Get().(*[]byte)
+		defer spareMemory.Put(memory)
+		r.whole[right] = r.packWhole(right, memory)
+	}
 	r.blockRows, r.blockCols = m.blockSize()
 	r.down, r.across = pieces(m.M, r.blockRows), pieces(m.N, r.blockCols)
 	blocks := m.Batch * r.down * r.across

@@ -39,10 +39,7 @@ func (w *worker) stored(p part) matrix {
 	if v.downward {
 		p.row, p.col, p.rows, p.cols = p.col, p.row, p.cols, p.rows
 	}
-	w.lines = w.lines[:0]
-	for _, line := range v.lines[p.row:][:p.rows] {
-		w.lines = append(w.lines, w.starts[p.side]+line)
-	}
+	w.lines = w.linesOf(w.lines, p.side, p.row, p.rows)
 	skipped := p.col % vector.Lanes
 	m := reserve(&w.stages[p.side][gathered], p.rows, skipped+p.cols, v.size)
 	w.arguments[0] = m.operand()
@@ -51,6 +48,15 @@ func (w *worker) stored(p part) matrix {
 		return m.transposed()
 	}
 	return m
+}
+
+// linesOf returns, in room, the byte offsets in the stored array of some of a view's lines.
+func (w *worker) linesOf(room []int, side, first, count int) []int {
+	room = room[:0]
+	for _, line := range w.views[side].lines[first:][:count] {
+		room = append(room, w.starts[side]+line)
+	}
+	return room
 }
 
 // prepared returns a part as the kernels read it: widened or paired, with adjacent columns.

@@ -17,12 +17,12 @@ func (m *Matmul) chooseShare() int {
 	return vector.Padded(pieces(m.K, max(min(m.K/leastShare, mostShares, mostSums/sums), 1)))
 }
 
-var partialSums = sync.Pool{New: func() any { return new([]byte) }}
+var spareMemory = sync.Pool{New: func() any { return new([]byte) }}
 
 // inShares sums each share of the depth apart, and then adds them up in order.
 func (r *run) inShares(blocks int) {
-	shares, memory := pieces(r.K, r.share), partialSums.Get().(*[]byte)
-	defer partialSums.Put(memory)
+	shares, memory := pieces(r.K, r.share), spareMemory.Get().(*[]byte)
+	defer spareMemory.Put(memory)
 	all := reserve(memory, shares*r.Batch*r.M, r.N, r.wide)
 	sumsOf := func(w *worker, share int) matrix { return all.at((share*r.Batch+w.Block.Batch)*r.M+w.Row, w.Col) }
 	r.each(shares*blocks, r.ns, func(w *worker, i int) {

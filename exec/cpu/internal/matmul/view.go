@@ -30,6 +30,8 @@ type view struct {
 	pattern  *vector.Pattern
 	lines    []int // their byte offsets
 	downward bool  // whether they are the columns
+	// Or else indirect kernels read it in place. lines are then its rows, and steps the byte offsets of its columns.
+	steps []int
 }
 
 func newView(set *vector.Set, m plan.Matrix, rows, cols, size int) view {
@@ -49,11 +51,20 @@ func newView(set *vector.Set, m plan.Matrix, rows, cols, size int) view {
 	if v.downward = cost(across, rows)+transposeNs < cost(along, cols); v.downward {
 		along, across, rows, cols = across, along, cols, rows
 	}
-	v.pattern, v.lines = pattern(along, cols), make([]int, rows)
-	for i := range v.lines {
-		v.lines[i] = offsetAt(across, i) * size
-	}
+	v.pattern, v.lines = pattern(along, cols), offsets(across, rows, size)
 	return v
+}
+
+func newIndirectView(m plan.Matrix, rows, cols, size int) view {
+	return view{Matrix: m, rows: rows, cols: cols, size: size, lines: offsets(m.RowOffset, rows, size), steps: offsets(m.ColOffset, cols, size)}
+}
+
+func offsets(e *index.Expr, count, size int) []int {
+	all := make([]int, count)
+	for i := range all {
+		all[i] = offsetAt(e, i) * size
+	}
+	return all
 }
 
 func offsetAt(e *index.Expr, i int) int { return e.Eval(func(int) int { return i }) }

@@ -56,14 +56,28 @@ func (s *streak) extend(version uint64) int64 {
 
 // Keeps reports whether Run would use the Derived of an operand, 0 or 1.
 func (m *Matmul) Keeps(operand int) bool {
-	side := operand
 	if m.swapped {
-		side = left + right - side
+		return m.packsAlike(left + right - operand)
 	}
+	return m.packsAlike(operand)
+}
+
+// packsAlike reports whether an operand is worth packing whole: it needs packing, and is the same for the whole batch.
+func (m *Matmul) packsAlike(side int) bool {
 	v := &m.views[side]
 	isShared := v.BatchOffset == nil && (m.Batch == 1 || v.BatchStride == 0)
 	isPacked := v.ColStride != 1 || side == right && m.isCrowded(m.M) || m.size != m.wide && (m.pairs == nil || side == right)
-	return m.M > fewRows && isShared && isPacked && v.pattern == nil && v.rows*v.cols >= leastKept
+	return m.M > fewRows && isShared && isPacked && v.RowOffset == nil && v.rows*v.cols >= leastKept
+}
+
+// layOut returns the shape of an operand's packed copy, and its size in bytes.
+func (m *Matmul) layOut(side int) (h whole, bytes int) {
+	size := m.inElements(part{side: side, rows: m.views[side].rows, cols: m.views[side].cols})
+	if h.panelCols = m.kernels[0].Cols; side == left {
+		h.panelCols = vector.Padded(size.cols) | vector.Lanes // an odd number of cache lines
+	}
+	h.panelBytes = size.rows * h.panelCols * m.wide
+	return h, pieces(size.cols, h.panelCols) * h.panelBytes
 }
 
 // findWhole returns an operand's packed copy, and makes it if the operand has stopped changing and there is room.
@@ -72,39 +86,36 @@ func (r *run) findWhole(side int) *whole {
 	if derived == nil {
 		return nil
 	}
-	size := r.inElements(part{side: side, rows: v.rows, cols: v.cols})
-	key := form{side, vector.Padded(size.cols) | vector.Lanes, v.Offset, v.rows, v.cols, v.RowStride, v.ColStride, r.DType, r.pairs != nil}
-	if side == right {
-		key.panelCols = r.kernels[0].Cols
-	}
+	shape, size := r.layOut(side)
+	key, bytes := form{side, shape.panelCols, v.Offset, v.rows, v.cols, v.RowStride, v.ColStride, r.DType, r.pairs != nil}, int64(size)
 	if found, ok := derived.Load(key); ok {
 		return found.(*whole)
 	}
 	if r.streaks[side].extend(derived.Version)%steadyRuns != 0 {
 		return nil
 	}
-	h := &whole{panelCols: key.panelCols, panelBytes: size.rows * key.panelCols * r.wide}
-	bytes := int64(pieces(size.cols, h.panelCols) * h.panelBytes)
 	if keptBytes.Add(bytes) > keptLimit {
 		keptBytes.Add(-bytes)
 		return nil
 	}
+	h := r.packWhole(side, new([]byte))
 	runtime.AddCleanup(h, func(bytes int64) { keptBytes.Add(-bytes) }, bytes)
-	h.first = matrix{vector.Grown(nil, int(bytes)), h.panelCols * r.wide, r.wide, false}
-	r.fill(h, side)
 	derived.Store(key, h)
 	return h
 }
 
-func (r *run) fill(h *whole, side int) {
+func (r *run) packWhole(side int, memory *[]byte) *whole {
 	const rows = 256
+	h, bytes := r.layOut(side)
+	*memory = vector.Grown(*memory, bytes)
+	h.first = matrix{*memory, h.panelCols * r.wide, r.wide, false}
 	v, cols := &r.views[side], blockCols
 	if side == right {
 		cols = h.panelCols
 	}
 	var hasTiny atomic.Bool
 	down := pieces(v.rows, rows)
-	r.each(down*pieces(v.cols, cols), float64(len(h.first.data)), func(w *worker, i int) {
+	r.each(down*pieces(v.cols, cols), 4*float64(bytes)/bytesPerNs, func(w *worker, i int) {
 		p := part{side, i % down * rows, i / down * cols, 0, 0}
 		p.rows, p.cols, w.starts[side] = min(rows, v.rows-p.row), min(cols, v.cols-p.col), v.start(0)
 		m, tiny := w.ready(p, false)
@@ -115,4 +126,5 @@ func (r *run) fill(h *whole, side int) {
 		w.call(w.duplicate, h.at(p.row, p.col), m, m, p.cols, p.rows)
 	})
 	h.hasTiny = hasTiny.Load()
+	return &h
 }

@@ -1,7 +1,9 @@
 package parallel
 
 import (
+	"bytes"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -69,6 +71,33 @@ func TestACallerDoesNotWaitForAnother(t *testing.T) {
 	assert.EqualValues(t, 10, done.Load())
 	close(release)
 	stuck.Wait()
+}
+
+func TestAHelperTakesTurnsAmongCallers(t *testing.T) {
+	withThreads(t, 2)
+	const pieces = 20
+	var callers, arrived, helped sync.WaitGroup
+	var order []int // only the one helper writes it
+	arrived.Add(2)
+	helped.Add(2 * (pieces - 1))
+	for caller := range 2 {
+		callers.Go(func() {
+			For(pieces, long, func(_, _ int) {
+				if stack := debug.Stack(); !bytes.Contains(stack, []byte("(*helpers).help")) {
+					arrived.Done()
+					helped.Wait() // which leaves the rest to the helper
+					return
+				}
+				arrived.Wait()
+				order = append(order, caller)
+				helped.Done()
+			})
+		})
+	}
+	callers.Wait()
+	for i := 2; i < len(order)-2; i++ {
+		assert.NotEqual(t, order[i-1], order[i], "%v", order)
+	}
 }
 
 func TestIdleHelpersSleep(t *testing.T) {

@@ -23,6 +23,8 @@ type access struct {
 	transpose vector.Func
 	stream    vector.Func // writes around the caches, or is nil
 	next      int         // elements from one tile to the next
+	// A pattern's lines take span elements, from least after their start, unless they are too sparse to prefetch.
+	least, span int
 	// direct is whether the register may be the buffer's own memory, in tiles that allow it.
 	direct bool
 }

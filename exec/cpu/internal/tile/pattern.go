@@ -58,7 +58,8 @@ func isAffine(e *index.Expr) bool {
 
 // loadPattern emits a load as a pattern, or returns nil if it cannot be one or has a better way.
 func (c *compiler) loadPattern(v *kernels.Value, offset *index.Expr, bounds []kernels.Bound) *access {
-	divided, rest, onLane, onLine, ok := c.separate(offset, bounds)
+	inArray := kernels.Bound{Expr: offset, Size: c.buffers[v.Slot].Size} // a pattern checks that itself
+	divided, rest, onLane, onLine, ok := c.separate(offset, slices.DeleteFunc(slices.Clone(bounds), func(b kernels.Bound) bool { return b == inArray }))
 	if !ok || c.isEpilogue {
 		return nil
 	}
@@ -91,6 +92,10 @@ func (c *compiler) loadPattern(v *kernels.Value, offset *index.Expr, bounds []ke
 	m, _ := c.newAccess(v.Slot, c.address(rest, shape), shape)
 	m.register, m.limits, m.direct = c.newRegister(size, shape), limits, false
 	width := c.tile[x]
+	m.least = divided.Min + min(stride*(width-1), 0)
+	if span := divided.Max + max(stride*(width-1), 0) + 1 - m.least; span <= longStep*width {
+		m.span = span
+	}
 	p := &pattern{m, lazily(width), lazily((c.extent[x]-1)%width + 1)}
 	ns := vectorNs + 3*lineNs/float64(vector.Padded(width)) + 1.5*between(max(width-sampled, 0)/2, min((width+sampled)/2, width)).Cost()
 	c.emit(step{dst: m.register, addresses: append(addressesOf(limits), m.address), run: p.load}, shape, ns)

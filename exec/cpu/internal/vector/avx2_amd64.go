@@ -208,13 +208,32 @@ var avx2 = &Set{
 			{1, 8, avx2Product1x8Float64},
 		},
 	},
+	indirect: map[int][]MicroKernel{
+		4: {
+			{6, 16, avx2Product6x16IndirectFloat32},
+			{4, 16, avx2Product4x16IndirectFloat32},
+			{2, 16, avx2Product2x16IndirectFloat32},
+			{1, 16, avx2Product1x16IndirectFloat32},
+		},
+		8: {
+			{6, 8, avx2Product6x8IndirectFloat64},
+			{4, 8, avx2Product4x8IndirectFloat64},
+			{2, 8, avx2Product2x8IndirectFloat64},
+			{1, 8, avx2Product1x8IndirectFloat64},
+		},
+	},
 	transposers: map[int]transposer{
 		4: {8, avx2TransposeFloat32},
 		8: {4, avx2TransposeFloat64},
 	},
-	Stream:   avx2Stream,
-	Fence:    avx2Fence,
-	shuffler: shuffler{8, [3]Func{avx2Shuffle8, avx2Shuffle16, avx2Shuffle32}},
+	Stream: avx2Stream,
+	Fence:  avx2Fence,
+	shuffler: shuffler{8, [3][]Func{
+		{avx2Shuffle8, avx2Shuffle8Down1, avx2Shuffle8Down2, avx2Shuffle8Down3, avx2Shuffle8Down4},
+		{avx2Shuffle16, avx2Shuffle16Down1, avx2Shuffle16Down2, avx2Shuffle16Down3, avx2Shuffle16Down4},
+		{avx2Shuffle32, avx2Shuffle32Down1, avx2Shuffle32Down2, avx2Shuffle32Down3, avx2Shuffle32Down4},
+	}},
+	Prefetch: avx2Prefetch,
 }
 
 func avx2NegFloat32(dst, a, b, c *Operand, width, height int)
@@ -339,6 +358,10 @@ func avx2Product6x16Float32(dst, a, b, c *Operand, width, height int)
 func avx2Product4x16Float32(dst, a, b, c *Operand, width, height int)
 func avx2Product2x16Float32(dst, a, b, c *Operand, width, height int)
 func avx2Product1x16Float32(dst, a, b, c *Operand, width, height int)
+func avx2Product6x16IndirectFloat32(dst, a, b, c *Operand, width, height int)
+func avx2Product4x16IndirectFloat32(dst, a, b, c *Operand, width, height int)
+func avx2Product2x16IndirectFloat32(dst, a, b, c *Operand, width, height int)
+func avx2Product1x16IndirectFloat32(dst, a, b, c *Operand, width, height int)
 func avx2NegFloat64(dst, a, b, c *Operand, width, height int)
 func avx2AbsFloat64(dst, a, b, c *Operand, width, height int)
 func avx2ReluFloat64(dst, a, b, c *Operand, width, height int)
@@ -409,8 +432,25 @@ func avx2Product6x8Float64(dst, a, b, c *Operand, width, height int)
 func avx2Product4x8Float64(dst, a, b, c *Operand, width, height int)
 func avx2Product2x8Float64(dst, a, b, c *Operand, width, height int)
 func avx2Product1x8Float64(dst, a, b, c *Operand, width, height int)
+func avx2Product6x8IndirectFloat64(dst, a, b, c *Operand, width, height int)
+func avx2Product4x8IndirectFloat64(dst, a, b, c *Operand, width, height int)
+func avx2Product2x8IndirectFloat64(dst, a, b, c *Operand, width, height int)
+func avx2Product1x8IndirectFloat64(dst, a, b, c *Operand, width, height int)
 func avx2Stream(dst, a, b, c *Operand, width, height int)
 func avx2Fence(dst, a, b, c *Operand, width, height int)
 func avx2Shuffle8(dst, a, b, c *Operand, width, height int)
+func avx2Shuffle8Down1(dst, a, b, c *Operand, width, height int)
+func avx2Shuffle8Down2(dst, a, b, c *Operand, width, height int)
+func avx2Shuffle8Down3(dst, a, b, c *Operand, width, height int)
+func avx2Shuffle8Down4(dst, a, b, c *Operand, width, height int)
 func avx2Shuffle16(dst, a, b, c *Operand, width, height int)
+func avx2Shuffle16Down1(dst, a, b, c *Operand, width, height int)
+func avx2Shuffle16Down2(dst, a, b, c *Operand, width, height int)
+func avx2Shuffle16Down3(dst, a, b, c *Operand, width, height int)
+func avx2Shuffle16Down4(dst, a, b, c *Operand, width, height int)
 func avx2Shuffle32(dst, a, b, c *Operand, width, height int)
+func avx2Shuffle32Down1(dst, a, b, c *Operand, width, height int)
+func avx2Shuffle32Down2(dst, a, b, c *Operand, width, height int)
+func avx2Shuffle32Down3(dst, a, b, c *Operand, width, height int)
+func avx2Shuffle32Down4(dst, a, b, c *Operand, width, height int)
+func avx2Prefetch(dst, a, b, c *Operand, width, height int)

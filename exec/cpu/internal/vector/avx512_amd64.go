@@ -220,13 +220,44 @@ var avx512 = &Set{
 			{1, 16, avx512Product1x16Float64},
 		},
 	},
+	indirect: map[int][]MicroKernel{
+		4: {
+			{6, 64, avx512Product6x64IndirectFloat32},
+			{4, 64, avx512Product4x64IndirectFloat32},
+			{2, 64, avx512Product2x64IndirectFloat32},
+			{1, 64, avx512Product1x64IndirectFloat32},
+			{6, 32, avx512Product6x32IndirectFloat32},
+			{4, 32, avx512Product4x32IndirectFloat32},
+			{2, 32, avx512Product2x32IndirectFloat32},
+			{1, 32, avx512Product1x32IndirectFloat32},
+			{6, 16, avx512Product6x16IndirectFloat32},
+			{4, 16, avx512Product4x16IndirectFloat32},
+			{2, 16, avx512Product2x16IndirectFloat32},
+			{1, 16, avx512Product1x16IndirectFloat32},
+		},
+		8: {
+			{6, 32, avx512Product6x32IndirectFloat64},
+			{4, 32, avx512Product4x32IndirectFloat64},
+			{2, 32, avx512Product2x32IndirectFloat64},
+			{1, 32, avx512Product1x32IndirectFloat64},
+			{6, 16, avx512Product6x16IndirectFloat64},
+			{4, 16, avx512Product4x16IndirectFloat64},
+			{2, 16, avx512Product2x16IndirectFloat64},
+			{1, 16, avx512Product1x16IndirectFloat64},
+		},
+	},
 	transposers: map[int]transposer{
 		4: {16, avx512TransposeFloat32},
 		8: {8, avx512TransposeFloat64},
 	},
-	Stream:   avx512Stream,
-	Fence:    avx512Fence,
-	shuffler: shuffler{16, [3]Func{avx512Shuffle8, avx512Shuffle16, avx512Shuffle32}},
+	Stream: avx512Stream,
+	Fence:  avx512Fence,
+	shuffler: shuffler{16, [3][]Func{
+		{avx512Shuffle8, avx512Shuffle8Down1, avx512Shuffle8Down2, avx512Shuffle8Down3, avx512Shuffle8Down4},
+		{avx512Shuffle16, avx512Shuffle16Down1, avx512Shuffle16Down2, avx512Shuffle16Down3, avx512Shuffle16Down4},
+		{avx512Shuffle32, avx512Shuffle32Down1, avx512Shuffle32Down2, avx512Shuffle32Down3, avx512Shuffle32Down4},
+	}},
+	Prefetch: avx512Prefetch,
 }
 
 func avx512NegFloat32(dst, a, b, c *Operand, width, height int)
@@ -359,6 +390,18 @@ func avx512Product6x16Float32(dst, a, b, c *Operand, width, height int)
 func avx512Product4x16Float32(dst, a, b, c *Operand, width, height int)
 func avx512Product2x16Float32(dst, a, b, c *Operand, width, height int)
 func avx512Product1x16Float32(dst, a, b, c *Operand, width, height int)
+func avx512Product6x64IndirectFloat32(dst, a, b, c *Operand, width, height int)
+func avx512Product4x64IndirectFloat32(dst, a, b, c *Operand, width, height int)
+func avx512Product2x64IndirectFloat32(dst, a, b, c *Operand, width, height int)
+func avx512Product1x64IndirectFloat32(dst, a, b, c *Operand, width, height int)
+func avx512Product6x32IndirectFloat32(dst, a, b, c *Operand, width, height int)
+func avx512Product4x32IndirectFloat32(dst, a, b, c *Operand, width, height int)
+func avx512Product2x32IndirectFloat32(dst, a, b, c *Operand, width, height int)
+func avx512Product1x32IndirectFloat32(dst, a, b, c *Operand, width, height int)
+func avx512Product6x16IndirectFloat32(dst, a, b, c *Operand, width, height int)
+func avx512Product4x16IndirectFloat32(dst, a, b, c *Operand, width, height int)
+func avx512Product2x16IndirectFloat32(dst, a, b, c *Operand, width, height int)
+func avx512Product1x16IndirectFloat32(dst, a, b, c *Operand, width, height int)
 func avx512NegFloat64(dst, a, b, c *Operand, width, height int)
 func avx512AbsFloat64(dst, a, b, c *Operand, width, height int)
 func avx512ReluFloat64(dst, a, b, c *Operand, width, height int)
@@ -433,11 +476,32 @@ func avx512Product6x16Float64(dst, a, b, c *Operand, width, height int)
 func avx512Product4x16Float64(dst, a, b, c *Operand, width, height int)
 func avx512Product2x16Float64(dst, a, b, c *Operand, width, height int)
 func avx512Product1x16Float64(dst, a, b, c *Operand, width, height int)
+func avx512Product6x32IndirectFloat64(dst, a, b, c *Operand, width, height int)
+func avx512Product4x32IndirectFloat64(dst, a, b, c *Operand, width, height int)
+func avx512Product2x32IndirectFloat64(dst, a, b, c *Operand, width, height int)
+func avx512Product1x32IndirectFloat64(dst, a, b, c *Operand, width, height int)
+func avx512Product6x16IndirectFloat64(dst, a, b, c *Operand, width, height int)
+func avx512Product4x16IndirectFloat64(dst, a, b, c *Operand, width, height int)
+func avx512Product2x16IndirectFloat64(dst, a, b, c *Operand, width, height int)
+func avx512Product1x16IndirectFloat64(dst, a, b, c *Operand, width, height int)
 func avx512Stream(dst, a, b, c *Operand, width, height int)
 func avx512Fence(dst, a, b, c *Operand, width, height int)
 func avx512Shuffle8(dst, a, b, c *Operand, width, height int)
+func avx512Shuffle8Down1(dst, a, b, c *Operand, width, height int)
+func avx512Shuffle8Down2(dst, a, b, c *Operand, width, height int)
+func avx512Shuffle8Down3(dst, a, b, c *Operand, width, height int)
+func avx512Shuffle8Down4(dst, a, b, c *Operand, width, height int)
 func avx512Shuffle16(dst, a, b, c *Operand, width, height int)
+func avx512Shuffle16Down1(dst, a, b, c *Operand, width, height int)
+func avx512Shuffle16Down2(dst, a, b, c *Operand, width, height int)
+func avx512Shuffle16Down3(dst, a, b, c *Operand, width, height int)
+func avx512Shuffle16Down4(dst, a, b, c *Operand, width, height int)
 func avx512Shuffle32(dst, a, b, c *Operand, width, height int)
+func avx512Shuffle32Down1(dst, a, b, c *Operand, width, height int)
+func avx512Shuffle32Down2(dst, a, b, c *Operand, width, height int)
+func avx512Shuffle32Down3(dst, a, b, c *Operand, width, height int)
+func avx512Shuffle32Down4(dst, a, b, c *Operand, width, height int)
+func avx512Prefetch(dst, a, b, c *Operand, width, height int)
 func avx512Product6x64Pairs(dst, a, b, c *Operand, width, height int)
 func avx512Product4x64Pairs(dst, a, b, c *Operand, width, height int)
 func avx512Product2x64Pairs(dst, a, b, c *Operand, width, height int)

@@ -198,11 +198,30 @@ var neon = &Set{
 			{1, 8, neonProduct1x8Float64},
 		},
 	},
+	indirect: map[int][]MicroKernel{
+		4: {
+			{6, 16, neonProduct6x16IndirectFloat32},
+			{4, 16, neonProduct4x16IndirectFloat32},
+			{2, 16, neonProduct2x16IndirectFloat32},
+			{1, 16, neonProduct1x16IndirectFloat32},
+		},
+		8: {
+			{6, 8, neonProduct6x8IndirectFloat64},
+			{4, 8, neonProduct4x8IndirectFloat64},
+			{2, 8, neonProduct2x8IndirectFloat64},
+			{1, 8, neonProduct1x8IndirectFloat64},
+		},
+	},
 	transposers: map[int]transposer{
 		4: {4, neonTransposeFloat32},
 		8: {2, neonTransposeFloat64},
 	},
-	shuffler: shuffler{4, [3]Func{neonShuffle8, neonShuffle16, neonShuffle32}},
+	shuffler: shuffler{4, [3][]Func{
+		{neonShuffle8, neonShuffle8Down1, neonShuffle8Down2, neonShuffle8Down3, neonShuffle8Down4},
+		{neonShuffle16, neonShuffle16Down1, neonShuffle16Down2, neonShuffle16Down3, neonShuffle16Down4},
+		{neonShuffle32, neonShuffle32Down1, neonShuffle32Down2, neonShuffle32Down3, neonShuffle32Down4},
+	}},
+	Prefetch: neonPrefetch,
 }
 
 func neonNegFloat32(dst, a, b, c *Operand, width, height int)
@@ -321,6 +340,10 @@ func neonProduct6x16Float32(dst, a, b, c *Operand, width, height int)
 func neonProduct4x16Float32(dst, a, b, c *Operand, width, height int)
 func neonProduct2x16Float32(dst, a, b, c *Operand, width, height int)
 func neonProduct1x16Float32(dst, a, b, c *Operand, width, height int)
+func neonProduct6x16IndirectFloat32(dst, a, b, c *Operand, width, height int)
+func neonProduct4x16IndirectFloat32(dst, a, b, c *Operand, width, height int)
+func neonProduct2x16IndirectFloat32(dst, a, b, c *Operand, width, height int)
+func neonProduct1x16IndirectFloat32(dst, a, b, c *Operand, width, height int)
 func neonNegFloat64(dst, a, b, c *Operand, width, height int)
 func neonAbsFloat64(dst, a, b, c *Operand, width, height int)
 func neonReluFloat64(dst, a, b, c *Operand, width, height int)
@@ -387,6 +410,23 @@ func neonProduct6x8Float64(dst, a, b, c *Operand, width, height int)
 func neonProduct4x8Float64(dst, a, b, c *Operand, width, height int)
 func neonProduct2x8Float64(dst, a, b, c *Operand, width, height int)
 func neonProduct1x8Float64(dst, a, b, c *Operand, width, height int)
+func neonProduct6x8IndirectFloat64(dst, a, b, c *Operand, width, height int)
+func neonProduct4x8IndirectFloat64(dst, a, b, c *Operand, width, height int)
+func neonProduct2x8IndirectFloat64(dst, a, b, c *Operand, width, height int)
+func neonProduct1x8IndirectFloat64(dst, a, b, c *Operand, width, height int)
 func neonShuffle8(dst, a, b, c *Operand, width, height int)
+func neonShuffle8Down1(dst, a, b, c *Operand, width, height int)
+func neonShuffle8Down2(dst, a, b, c *Operand, width, height int)
+func neonShuffle8Down3(dst, a, b, c *Operand, width, height int)
+func neonShuffle8Down4(dst, a, b, c *Operand, width, height int)
 func neonShuffle16(dst, a, b, c *Operand, width, height int)
+func neonShuffle16Down1(dst, a, b, c *Operand, width, height int)
+func neonShuffle16Down2(dst, a, b, c *Operand, width, height int)
+func neonShuffle16Down3(dst, a, b, c *Operand, width, height int)
+func neonShuffle16Down4(dst, a, b, c *Operand, width, height int)
 func neonShuffle32(dst, a, b, c *Operand, width, height int)
+func neonShuffle32Down1(dst, a, b, c *Operand, width, height int)
+func neonShuffle32Down2(dst, a, b, c *Operand, width, height int)
+func neonShuffle32Down3(dst, a, b, c *Operand, width, height int)
+func neonShuffle32Down4(dst, a, b, c *Operand, width, height int)
+func neonPrefetch(dst, a, b, c *Operand, width, height int)

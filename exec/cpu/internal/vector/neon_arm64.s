@@ -11824,6 +11824,980 @@ end7:
 end2:
 	RET
 
+TEXT ·neonProduct6x16IndirectFloat32(SB), NOSPLIT, $0-48
+	MOVD height+40(FP), R10
+	MOVD $0, R11
+	CMP $1, R10
+	BLT end2
+loop1:
+	WORD $0x6e201c00 // eor [0 0 0]
+	WORD $0x6e211c21 // eor [1 1 1]
+	WORD $0x6e221c42 // eor [2 2 2]
+	WORD $0x6e231c63 // eor [3 3 3]
+	WORD $0x6e241c84 // eor [4 4 4]
+	WORD $0x6e251ca5 // eor [5 5 5]
+	WORD $0x6e261cc6 // eor [6 6 6]
+	WORD $0x6e271ce7 // eor [7 7 7]
+	WORD $0x6e281d08 // eor [8 8 8]
+	WORD $0x6e291d29 // eor [9 9 9]
+	WORD $0x6e2a1d4a // eor [10 10 10]
+	WORD $0x6e2b1d6b // eor [11 11 11]
+	WORD $0x6e2c1d8c // eor [12 12 12]
+	WORD $0x6e2d1dad // eor [13 13 13]
+	WORD $0x6e2e1dce // eor [14 14 14]
+	WORD $0x6e2f1def // eor [15 15 15]
+	WORD $0x6e301e10 // eor [16 16 16]
+	WORD $0x6e311e31 // eor [17 17 17]
+	WORD $0x6e321e52 // eor [18 18 18]
+	WORD $0x6e331e73 // eor [19 19 19]
+	WORD $0x6e341e94 // eor [20 20 20]
+	WORD $0x6e351eb5 // eor [21 21 21]
+	WORD $0x6e361ed6 // eor [22 22 22]
+	WORD $0x6e371ef7 // eor [23 23 23]
+	MOVD a+8(FP), R1
+	MOVD 0(R1), R1
+	MOVD a+8(FP), R2
+	MOVD 32(R2), R2
+	MOVD 0(R2), R3
+	ADD R1, R3
+	MOVD 8(R2), R4
+	ADD R1, R4
+	MOVD 16(R2), R5
+	ADD R1, R5
+	MOVD 24(R2), R6
+	ADD R1, R6
+	MOVD 32(R2), R7
+	ADD R1, R7
+	MOVD 40(R2), R8
+	ADD R1, R8
+	MOVD a+8(FP), R2
+	MOVD 40(R2), R2
+	MOVD b+16(FP), R0
+	MOVD 0(R0), R0
+	ADD R11, R0
+	MOVD b+16(FP), R1
+	MOVD 8(R1), R1
+	MOVD width+32(FP), R13
+	CMP $4, R13
+	BLT end4
+loop3:
+	MOVD 0(R2), R9
+	WORD $0x3dc00018 // ldr [24 0]
+	WORD $0x3dc00419 // ldr [25 0]
+	WORD $0x3dc0081a // ldr [26 0]
+	WORD $0x3dc00c1b // ldr [27 0]
+	ADD R9, R3, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf80 // fmla [0 28 24]
+	WORD $0x4e39cf81 // fmla [1 28 25]
+	WORD $0x4e3acf82 // fmla [2 28 26]
+	WORD $0x4e3bcf83 // fmla [3 28 27]
+	ADD R9, R4, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf84 // fmla [4 28 24]
+	WORD $0x4e39cf85 // fmla [5 28 25]
+	WORD $0x4e3acf86 // fmla [6 28 26]
+	WORD $0x4e3bcf87 // fmla [7 28 27]
+	ADD R9, R5, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf88 // fmla [8 28 24]
+	WORD $0x4e39cf89 // fmla [9 28 25]
+	WORD $0x4e3acf8a // fmla [10 28 26]
+	WORD $0x4e3bcf8b // fmla [11 28 27]
+	ADD R9, R6, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf8c // fmla [12 28 24]
+	WORD $0x4e39cf8d // fmla [13 28 25]
+	WORD $0x4e3acf8e // fmla [14 28 26]
+	WORD $0x4e3bcf8f // fmla [15 28 27]
+	ADD R9, R7, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf90 // fmla [16 28 24]
+	WORD $0x4e39cf91 // fmla [17 28 25]
+	WORD $0x4e3acf92 // fmla [18 28 26]
+	WORD $0x4e3bcf93 // fmla [19 28 27]
+	ADD R9, R8, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf94 // fmla [20 28 24]
+	WORD $0x4e39cf95 // fmla [21 28 25]
+	WORD $0x4e3acf96 // fmla [22 28 26]
+	WORD $0x4e3bcf97 // fmla [23 28 27]
+	ADD R1, R0
+	MOVD 8(R2), R9
+	WORD $0x3dc00018 // ldr [24 0]
+	WORD $0x3dc00419 // ldr [25 0]
+	WORD $0x3dc0081a // ldr [26 0]
+	WORD $0x3dc00c1b // ldr [27 0]
+	ADD R9, R3, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf80 // fmla [0 28 24]
+	WORD $0x4e39cf81 // fmla [1 28 25]
+	WORD $0x4e3acf82 // fmla [2 28 26]
+	WORD $0x4e3bcf83 // fmla [3 28 27]
+	ADD R9, R4, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf84 // fmla [4 28 24]
+	WORD $0x4e39cf85 // fmla [5 28 25]
+	WORD $0x4e3acf86 // fmla [6 28 26]
+	WORD $0x4e3bcf87 // fmla [7 28 27]
+	ADD R9, R5, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf88 // fmla [8 28 24]
+	WORD $0x4e39cf89 // fmla [9 28 25]
+	WORD $0x4e3acf8a // fmla [10 28 26]
+	WORD $0x4e3bcf8b // fmla [11 28 27]
+	ADD R9, R6, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf8c // fmla [12 28 24]
+	WORD $0x4e39cf8d // fmla [13 28 25]
+	WORD $0x4e3acf8e // fmla [14 28 26]
+	WORD $0x4e3bcf8f // fmla [15 28 27]
+	ADD R9, R7, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf90 // fmla [16 28 24]
+	WORD $0x4e39cf91 // fmla [17 28 25]
+	WORD $0x4e3acf92 // fmla [18 28 26]
+	WORD $0x4e3bcf93 // fmla [19 28 27]
+	ADD R9, R8, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf94 // fmla [20 28 24]
+	WORD $0x4e39cf95 // fmla [21 28 25]
+	WORD $0x4e3acf96 // fmla [22 28 26]
+	WORD $0x4e3bcf97 // fmla [23 28 27]
+	ADD R1, R0
+	MOVD 16(R2), R9
+	WORD $0x3dc00018 // ldr [24 0]
+	WORD $0x3dc00419 // ldr [25 0]
+	WORD $0x3dc0081a // ldr [26 0]
+	WORD $0x3dc00c1b // ldr [27 0]
+	ADD R9, R3, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf80 // fmla [0 28 24]
+	WORD $0x4e39cf81 // fmla [1 28 25]
+	WORD $0x4e3acf82 // fmla [2 28 26]
+	WORD $0x4e3bcf83 // fmla [3 28 27]
+	ADD R9, R4, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf84 // fmla [4 28 24]
+	WORD $0x4e39cf85 // fmla [5 28 25]
+	WORD $0x4e3acf86 // fmla [6 28 26]
+	WORD $0x4e3bcf87 // fmla [7 28 27]
+	ADD R9, R5, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf88 // fmla [8 28 24]
+	WORD $0x4e39cf89 // fmla [9 28 25]
+	WORD $0x4e3acf8a // fmla [10 28 26]
+	WORD $0x4e3bcf8b // fmla [11 28 27]
+	ADD R9, R6, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf8c // fmla [12 28 24]
+	WORD $0x4e39cf8d // fmla [13 28 25]
+	WORD $0x4e3acf8e // fmla [14 28 26]
+	WORD $0x4e3bcf8f // fmla [15 28 27]
+	ADD R9, R7, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf90 // fmla [16 28 24]
+	WORD $0x4e39cf91 // fmla [17 28 25]
+	WORD $0x4e3acf92 // fmla [18 28 26]
+	WORD $0x4e3bcf93 // fmla [19 28 27]
+	ADD R9, R8, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf94 // fmla [20 28 24]
+	WORD $0x4e39cf95 // fmla [21 28 25]
+	WORD $0x4e3acf96 // fmla [22 28 26]
+	WORD $0x4e3bcf97 // fmla [23 28 27]
+	ADD R1, R0
+	MOVD 24(R2), R9
+	WORD $0x3dc00018 // ldr [24 0]
+	WORD $0x3dc00419 // ldr [25 0]
+	WORD $0x3dc0081a // ldr [26 0]
+	WORD $0x3dc00c1b // ldr [27 0]
+	ADD R9, R3, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf80 // fmla [0 28 24]
+	WORD $0x4e39cf81 // fmla [1 28 25]
+	WORD $0x4e3acf82 // fmla [2 28 26]
+	WORD $0x4e3bcf83 // fmla [3 28 27]
+	ADD R9, R4, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf84 // fmla [4 28 24]
+	WORD $0x4e39cf85 // fmla [5 28 25]
+	WORD $0x4e3acf86 // fmla [6 28 26]
+	WORD $0x4e3bcf87 // fmla [7 28 27]
+	ADD R9, R5, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf88 // fmla [8 28 24]
+	WORD $0x4e39cf89 // fmla [9 28 25]
+	WORD $0x4e3acf8a // fmla [10 28 26]
+	WORD $0x4e3bcf8b // fmla [11 28 27]
+	ADD R9, R6, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf8c // fmla [12 28 24]
+	WORD $0x4e39cf8d // fmla [13 28 25]
+	WORD $0x4e3acf8e // fmla [14 28 26]
+	WORD $0x4e3bcf8f // fmla [15 28 27]
+	ADD R9, R7, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf90 // fmla [16 28 24]
+	WORD $0x4e39cf91 // fmla [17 28 25]
+	WORD $0x4e3acf92 // fmla [18 28 26]
+	WORD $0x4e3bcf93 // fmla [19 28 27]
+	ADD R9, R8, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf94 // fmla [20 28 24]
+	WORD $0x4e39cf95 // fmla [21 28 25]
+	WORD $0x4e3acf96 // fmla [22 28 26]
+	WORD $0x4e3bcf97 // fmla [23 28 27]
+	ADD R1, R0
+	ADD $32, R2
+	ADD $-4, R13
+	CMP $4, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	MOVD 0(R2), R9
+	WORD $0x3dc00018 // ldr [24 0]
+	WORD $0x3dc00419 // ldr [25 0]
+	WORD $0x3dc0081a // ldr [26 0]
+	WORD $0x3dc00c1b // ldr [27 0]
+	ADD R9, R3, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf80 // fmla [0 28 24]
+	WORD $0x4e39cf81 // fmla [1 28 25]
+	WORD $0x4e3acf82 // fmla [2 28 26]
+	WORD $0x4e3bcf83 // fmla [3 28 27]
+	ADD R9, R4, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf84 // fmla [4 28 24]
+	WORD $0x4e39cf85 // fmla [5 28 25]
+	WORD $0x4e3acf86 // fmla [6 28 26]
+	WORD $0x4e3bcf87 // fmla [7 28 27]
+	ADD R9, R5, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf88 // fmla [8 28 24]
+	WORD $0x4e39cf89 // fmla [9 28 25]
+	WORD $0x4e3acf8a // fmla [10 28 26]
+	WORD $0x4e3bcf8b // fmla [11 28 27]
+	ADD R9, R6, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf8c // fmla [12 28 24]
+	WORD $0x4e39cf8d // fmla [13 28 25]
+	WORD $0x4e3acf8e // fmla [14 28 26]
+	WORD $0x4e3bcf8f // fmla [15 28 27]
+	ADD R9, R7, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf90 // fmla [16 28 24]
+	WORD $0x4e39cf91 // fmla [17 28 25]
+	WORD $0x4e3acf92 // fmla [18 28 26]
+	WORD $0x4e3bcf93 // fmla [19 28 27]
+	ADD R9, R8, R14
+	WORD $0x4d40c9dc // ld1r [28 14]
+	WORD $0x4e38cf94 // fmla [20 28 24]
+	WORD $0x4e39cf95 // fmla [21 28 25]
+	WORD $0x4e3acf96 // fmla [22 28 26]
+	WORD $0x4e3bcf97 // fmla [23 28 27]
+	ADD R1, R0
+	ADD $8, R2
+	ADD $-1, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	MOVD dst+0(FP), R1
+	MOVD 8(R1), R1
+	MOVD c+24(FP), R13
+	CMP $1, R13
+	BLT end7
+	MOVD dst+0(FP), R2
+	MOVD 0(R2), R2
+	ADD R11, R2
+	WORD $0x3dc0005c // ldr [28 2]
+	WORD $0x4e3cd400 // fadd [0 0 28]
+	WORD $0x3dc0045c // ldr [28 2]
+	WORD $0x4e3cd421 // fadd [1 1 28]
+	WORD $0x3dc0085c // ldr [28 2]
+	WORD $0x4e3cd442 // fadd [2 2 28]
+	WORD $0x3dc00c5c // ldr [28 2]
+	WORD $0x4e3cd463 // fadd [3 3 28]
+	ADD R1, R2
+	WORD $0x3dc0005c // ldr [28 2]
+	WORD $0x4e3cd484 // fadd [4 4 28]
+	WORD $0x3dc0045c // ldr [28 2]
+	WORD $0x4e3cd4a5 // fadd [5 5 28]
+	WORD $0x3dc0085c // ldr [28 2]
+	WORD $0x4e3cd4c6 // fadd [6 6 28]
+	WORD $0x3dc00c5c // ldr [28 2]
+	WORD $0x4e3cd4e7 // fadd [7 7 28]
+	ADD R1, R2
+	WORD $0x3dc0005c // ldr [28 2]
+	WORD $0x4e3cd508 // fadd [8 8 28]
+	WORD $0x3dc0045c // ldr [28 2]
+	WORD $0x4e3cd529 // fadd [9 9 28]
+	WORD $0x3dc0085c // ldr [28 2]
+	WORD $0x4e3cd54a // fadd [10 10 28]
+	WORD $0x3dc00c5c // ldr [28 2]
+	WORD $0x4e3cd56b // fadd [11 11 28]
+	ADD R1, R2
+	WORD $0x3dc0005c // ldr [28 2]
+	WORD $0x4e3cd58c // fadd [12 12 28]
+	WORD $0x3dc0045c // ldr [28 2]
+	WORD $0x4e3cd5ad // fadd [13 13 28]
+	WORD $0x3dc0085c // ldr [28 2]
+	WORD $0x4e3cd5ce // fadd [14 14 28]
+	WORD $0x3dc00c5c // ldr [28 2]
+	WORD $0x4e3cd5ef // fadd [15 15 28]
+	ADD R1, R2
+	WORD $0x3dc0005c // ldr [28 2]
+	WORD $0x4e3cd610 // fadd [16 16 28]
+	WORD $0x3dc0045c // ldr [28 2]
+	WORD $0x4e3cd631 // fadd [17 17 28]
+	WORD $0x3dc0085c // ldr [28 2]
+	WORD $0x4e3cd652 // fadd [18 18 28]
+	WORD $0x3dc00c5c // ldr [28 2]
+	WORD $0x4e3cd673 // fadd [19 19 28]
+	ADD R1, R2
+	WORD $0x3dc0005c // ldr [28 2]
+	WORD $0x4e3cd694 // fadd [20 20 28]
+	WORD $0x3dc0045c // ldr [28 2]
+	WORD $0x4e3cd6b5 // fadd [21 21 28]
+	WORD $0x3dc0085c // ldr [28 2]
+	WORD $0x4e3cd6d6 // fadd [22 22 28]
+	WORD $0x3dc00c5c // ldr [28 2]
+	WORD $0x4e3cd6f7 // fadd [23 23 28]
+end7:
+	MOVD dst+0(FP), R2
+	MOVD 0(R2), R2
+	ADD R11, R2
+	WORD $0x3d800040 // str [0 2]
+	WORD $0x3d800441 // str [1 2]
+	WORD $0x3d800842 // str [2 2]
+	WORD $0x3d800c43 // str [3 2]
+	ADD R1, R2
+	WORD $0x3d800044 // str [4 2]
+	WORD $0x3d800445 // str [5 2]
+	WORD $0x3d800846 // str [6 2]
+	WORD $0x3d800c47 // str [7 2]
+	ADD R1, R2
+	WORD $0x3d800048 // str [8 2]
+	WORD $0x3d800449 // str [9 2]
+	WORD $0x3d80084a // str [10 2]
+	WORD $0x3d800c4b // str [11 2]
+	ADD R1, R2
+	WORD $0x3d80004c // str [12 2]
+	WORD $0x3d80044d // str [13 2]
+	WORD $0x3d80084e // str [14 2]
+	WORD $0x3d800c4f // str [15 2]
+	ADD R1, R2
+	WORD $0x3d800050 // str [16 2]
+	WORD $0x3d800451 // str [17 2]
+	WORD $0x3d800852 // str [18 2]
+	WORD $0x3d800c53 // str [19 2]
+	ADD R1, R2
+	WORD $0x3d800054 // str [20 2]
+	WORD $0x3d800455 // str [21 2]
+	WORD $0x3d800856 // str [22 2]
+	WORD $0x3d800c57 // str [23 2]
+	ADD $64, R11
+	ADD $-1, R10
+	CMP $1, R10
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonProduct4x16IndirectFloat32(SB), NOSPLIT, $0-48
+	MOVD height+40(FP), R10
+	MOVD $0, R11
+	CMP $1, R10
+	BLT end2
+loop1:
+	WORD $0x6e201c00 // eor [0 0 0]
+	WORD $0x6e211c21 // eor [1 1 1]
+	WORD $0x6e221c42 // eor [2 2 2]
+	WORD $0x6e231c63 // eor [3 3 3]
+	WORD $0x6e241c84 // eor [4 4 4]
+	WORD $0x6e251ca5 // eor [5 5 5]
+	WORD $0x6e261cc6 // eor [6 6 6]
+	WORD $0x6e271ce7 // eor [7 7 7]
+	WORD $0x6e281d08 // eor [8 8 8]
+	WORD $0x6e291d29 // eor [9 9 9]
+	WORD $0x6e2a1d4a // eor [10 10 10]
+	WORD $0x6e2b1d6b // eor [11 11 11]
+	WORD $0x6e2c1d8c // eor [12 12 12]
+	WORD $0x6e2d1dad // eor [13 13 13]
+	WORD $0x6e2e1dce // eor [14 14 14]
+	WORD $0x6e2f1def // eor [15 15 15]
+	MOVD a+8(FP), R1
+	MOVD 0(R1), R1
+	MOVD a+8(FP), R2
+	MOVD 32(R2), R2
+	MOVD 0(R2), R3
+	ADD R1, R3
+	MOVD 8(R2), R4
+	ADD R1, R4
+	MOVD 16(R2), R5
+	ADD R1, R5
+	MOVD 24(R2), R6
+	ADD R1, R6
+	MOVD a+8(FP), R2
+	MOVD 40(R2), R2
+	MOVD b+16(FP), R0
+	MOVD 0(R0), R0
+	ADD R11, R0
+	MOVD b+16(FP), R1
+	MOVD 8(R1), R1
+	MOVD width+32(FP), R13
+	CMP $4, R13
+	BLT end4
+loop3:
+	MOVD 0(R2), R9
+	WORD $0x3dc00010 // ldr [16 0]
+	WORD $0x3dc00411 // ldr [17 0]
+	WORD $0x3dc00812 // ldr [18 0]
+	WORD $0x3dc00c13 // ldr [19 0]
+	ADD R9, R3, R14
+	WORD $0x4d40c9d4 // ld1r [20 14]
+	WORD $0x4e30ce80 // fmla [0 20 16]
+	WORD $0x4e31ce81 // fmla [1 20 17]
+	WORD $0x4e32ce82 // fmla [2 20 18]
+	WORD $0x4e33ce83 // fmla [3 20 19]
+	ADD R9, R4, R14
+	WORD $0x4d40c9d4 // ld1r [20 14]
+	WORD $0x4e30ce84 // fmla [4 20 16]
+	WORD $0x4e31ce85 // fmla [5 20 17]
+	WORD $0x4e32ce86 // fmla [6 20 18]
+	WORD $0x4e33ce87 // fmla [7 20 19]
+	ADD R9, R5, R14
+	WORD $0x4d40c9d4 // ld1r [20 14]
+	WORD $0x4e30ce88 // fmla [8 20 16]
+	WORD $0x4e31ce89 // fmla [9 20 17]
+	WORD $0x4e32ce8a // fmla [10 20 18]
+	WORD $0x4e33ce8b // fmla [11 20 19]
+	ADD R9, R6, R14
+	WORD $0x4d40c9d4 // ld1r [20 14]
+	WORD $0x4e30ce8c // fmla [12 20 16]
+	WORD $0x4e31ce8d // fmla [13 20 17]
+	WORD $0x4e32ce8e // fmla [14 20 18]
+	WORD $0x4e33ce8f // fmla [15 20 19]
+	ADD R1, R0
+	MOVD 8(R2), R9
+	WORD $0x3dc00010 // ldr [16 0]
+	WORD $0x3dc00411 // ldr [17 0]
+	WORD $0x3dc00812 // ldr [18 0]
+	WORD $0x3dc00c13 // ldr [19 0]
+	ADD R9, R3, R14
+	WORD $0x4d40c9d4 // ld1r [20 14]
+	WORD $0x4e30ce80 // fmla [0 20 16]
+	WORD $0x4e31ce81 // fmla [1 20 17]
+	WORD $0x4e32ce82 // fmla [2 20 18]
+	WORD $0x4e33ce83 // fmla [3 20 19]
+	ADD R9, R4, R14
+	WORD $0x4d40c9d4 // ld1r [20 14]
+	WORD $0x4e30ce84 // fmla [4 20 16]
+	WORD $0x4e31ce85 // fmla [5 20 17]
+	WORD $0x4e32ce86 // fmla [6 20 18]
+	WORD $0x4e33ce87 // fmla [7 20 19]
+	ADD R9, R5, R14
+	WORD $0x4d40c9d4 // ld1r [20 14]
+	WORD $0x4e30ce88 // fmla [8 20 16]
+	WORD $0x4e31ce89 // fmla [9 20 17]
+	WORD $0x4e32ce8a // fmla [10 20 18]
+	WORD $0x4e33ce8b // fmla [11 20 19]
+	ADD R9, R6, R14
+	WORD $0x4d40c9d4 // ld1r [20 14]
+	WORD $0x4e30ce8c // fmla [12 20 16]
+	WORD $0x4e31ce8d // fmla [13 20 17]
+	WORD $0x4e32ce8e // fmla [14 20 18]
+	WORD $0x4e33ce8f // fmla [15 20 19]
+	ADD R1, R0
+	MOVD 16(R2), R9
+	WORD $0x3dc00010 // ldr [16 0]
+	WORD $0x3dc00411 // ldr [17 0]
+	WORD $0x3dc00812 // ldr [18 0]
+	WORD $0x3dc00c13 // ldr [19 0]
+	ADD R9, R3, R14
+	WORD $0x4d40c9d4 // ld1r [20 14]
+	WORD $0x4e30ce80 // fmla [0 20 16]
+	WORD $0x4e31ce81 // fmla [1 20 17]
+	WORD $0x4e32ce82 // fmla [2 20 18]
+	WORD $0x4e33ce83 // fmla [3 20 19]
+	ADD R9, R4, R14
+	WORD $0x4d40c9d4 // ld1r [20 14]
+	WORD $0x4e30ce84 // fmla [4 20 16]
+	WORD $0x4e31ce85 // fmla [5 20 17]
+	WORD $0x4e32ce86 // fmla [6 20 18]
+	WORD $0x4e33ce87 // fmla [7 20 19]
+	ADD R9, R5, R14
+	WORD $0x4d40c9d4 // ld1r [20 14]
+	WORD $0x4e30ce88 // fmla [8 20 16]
+	WORD $0x4e31ce89 // fmla [9 20 17]
+	WORD $0x4e32ce8a // fmla [10 20 18]
+	WORD $0x4e33ce8b // fmla [11 20 19]
+	ADD R9, R6, R14
+	WORD $0x4d40c9d4 // ld1r [20 14]
+	WORD $0x4e30ce8c // fmla [12 20 16]
+	WORD $0x4e31ce8d // fmla [13 20 17]
+	WORD $0x4e32ce8e // fmla [14 20 18]
+	WORD $0x4e33ce8f // fmla [15 20 19]
+	ADD R1, R0
+	MOVD 24(R2), R9
+	WORD $0x3dc00010 // ldr [16 0]
+	WORD $0x3dc00411 // ldr [17 0]
+	WORD $0x3dc00812 // ldr [18 0]
+	WORD $0x3dc00c13 // ldr [19 0]
+	ADD R9, R3, R14
+	WORD $0x4d40c9d4 // ld1r [20 14]
+	WORD $0x4e30ce80 // fmla [0 20 16]
+	WORD $0x4e31ce81 // fmla [1 20 17]
+	WORD $0x4e32ce82 // fmla [2 20 18]
+	WORD $0x4e33ce83 // fmla [3 20 19]
+	ADD R9, R4, R14
+	WORD $0x4d40c9d4 // ld1r [20 14]
+	WORD $0x4e30ce84 // fmla [4 20 16]
+	WORD $0x4e31ce85 // fmla [5 20 17]
+	WORD $0x4e32ce86 // fmla [6 20 18]
+	WORD $0x4e33ce87 // fmla [7 20 19]
+	ADD R9, R5, R14
+	WORD $0x4d40c9d4 // ld1r [20 14]
+	WORD $0x4e30ce88 // fmla [8 20 16]
+	WORD $0x4e31ce89 // fmla [9 20 17]
+	WORD $0x4e32ce8a // fmla [10 20 18]
+	WORD $0x4e33ce8b // fmla [11 20 19]
+	ADD R9, R6, R14
+	WORD $0x4d40c9d4 // ld1r [20 14]
+	WORD $0x4e30ce8c // fmla [12 20 16]
+	WORD $0x4e31ce8d // fmla [13 20 17]
+	WORD $0x4e32ce8e // fmla [14 20 18]
+	WORD $0x4e33ce8f // fmla [15 20 19]
+	ADD R1, R0
+	ADD $32, R2
+	ADD $-4, R13
+	CMP $4, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	MOVD 0(R2), R9
+	WORD $0x3dc00010 // ldr [16 0]
+	WORD $0x3dc00411 // ldr [17 0]
+	WORD $0x3dc00812 // ldr [18 0]
+	WORD $0x3dc00c13 // ldr [19 0]
+	ADD R9, R3, R14
+	WORD $0x4d40c9d4 // ld1r [20 14]
+	WORD $0x4e30ce80 // fmla [0 20 16]
+	WORD $0x4e31ce81 // fmla [1 20 17]
+	WORD $0x4e32ce82 // fmla [2 20 18]
+	WORD $0x4e33ce83 // fmla [3 20 19]
+	ADD R9, R4, R14
+	WORD $0x4d40c9d4 // ld1r [20 14]
+	WORD $0x4e30ce84 // fmla [4 20 16]
+	WORD $0x4e31ce85 // fmla [5 20 17]
+	WORD $0x4e32ce86 // fmla [6 20 18]
+	WORD $0x4e33ce87 // fmla [7 20 19]
+	ADD R9, R5, R14
+	WORD $0x4d40c9d4 // ld1r [20 14]
+	WORD $0x4e30ce88 // fmla [8 20 16]
+	WORD $0x4e31ce89 // fmla [9 20 17]
+	WORD $0x4e32ce8a // fmla [10 20 18]
+	WORD $0x4e33ce8b // fmla [11 20 19]
+	ADD R9, R6, R14
+	WORD $0x4d40c9d4 // ld1r [20 14]
+	WORD $0x4e30ce8c // fmla [12 20 16]
+	WORD $0x4e31ce8d // fmla [13 20 17]
+	WORD $0x4e32ce8e // fmla [14 20 18]
+	WORD $0x4e33ce8f // fmla [15 20 19]
+	ADD R1, R0
+	ADD $8, R2
+	ADD $-1, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	MOVD dst+0(FP), R1
+	MOVD 8(R1), R1
+	MOVD c+24(FP), R13
+	CMP $1, R13
+	BLT end7
+	MOVD dst+0(FP), R2
+	MOVD 0(R2), R2
+	ADD R11, R2
+	WORD $0x3dc00054 // ldr [20 2]
+	WORD $0x4e34d400 // fadd [0 0 20]
+	WORD $0x3dc00454 // ldr [20 2]
+	WORD $0x4e34d421 // fadd [1 1 20]
+	WORD $0x3dc00854 // ldr [20 2]
+	WORD $0x4e34d442 // fadd [2 2 20]
+	WORD $0x3dc00c54 // ldr [20 2]
+	WORD $0x4e34d463 // fadd [3 3 20]
+	ADD R1, R2
+	WORD $0x3dc00054 // ldr [20 2]
+	WORD $0x4e34d484 // fadd [4 4 20]
+	WORD $0x3dc00454 // ldr [20 2]
+	WORD $0x4e34d4a5 // fadd [5 5 20]
+	WORD $0x3dc00854 // ldr [20 2]
+	WORD $0x4e34d4c6 // fadd [6 6 20]
+	WORD $0x3dc00c54 // ldr [20 2]
+	WORD $0x4e34d4e7 // fadd [7 7 20]
+	ADD R1, R2
+	WORD $0x3dc00054 // ldr [20 2]
+	WORD $0x4e34d508 // fadd [8 8 20]
+	WORD $0x3dc00454 // ldr [20 2]
+	WORD $0x4e34d529 // fadd [9 9 20]
+	WORD $0x3dc00854 // ldr [20 2]
+	WORD $0x4e34d54a // fadd [10 10 20]
+	WORD $0x3dc00c54 // ldr [20 2]
+	WORD $0x4e34d56b // fadd [11 11 20]
+	ADD R1, R2
+	WORD $0x3dc00054 // ldr [20 2]
+	WORD $0x4e34d58c // fadd [12 12 20]
+	WORD $0x3dc00454 // ldr [20 2]
+	WORD $0x4e34d5ad // fadd [13 13 20]
+	WORD $0x3dc00854 // ldr [20 2]
+	WORD $0x4e34d5ce // fadd [14 14 20]
+	WORD $0x3dc00c54 // ldr [20 2]
+	WORD $0x4e34d5ef // fadd [15 15 20]
+end7:
+	MOVD dst+0(FP), R2
+	MOVD 0(R2), R2
+	ADD R11, R2
+	WORD $0x3d800040 // str [0 2]
+	WORD $0x3d800441 // str [1 2]
+	WORD $0x3d800842 // str [2 2]
+	WORD $0x3d800c43 // str [3 2]
+	ADD R1, R2
+	WORD $0x3d800044 // str [4 2]
+	WORD $0x3d800445 // str [5 2]
+	WORD $0x3d800846 // str [6 2]
+	WORD $0x3d800c47 // str [7 2]
+	ADD R1, R2
+	WORD $0x3d800048 // str [8 2]
+	WORD $0x3d800449 // str [9 2]
+	WORD $0x3d80084a // str [10 2]
+	WORD $0x3d800c4b // str [11 2]
+	ADD R1, R2
+	WORD $0x3d80004c // str [12 2]
+	WORD $0x3d80044d // str [13 2]
+	WORD $0x3d80084e // str [14 2]
+	WORD $0x3d800c4f // str [15 2]
+	ADD $64, R11
+	ADD $-1, R10
+	CMP $1, R10
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonProduct2x16IndirectFloat32(SB), NOSPLIT, $0-48
+	MOVD height+40(FP), R10
+	MOVD $0, R11
+	CMP $1, R10
+	BLT end2
+loop1:
+	WORD $0x6e201c00 // eor [0 0 0]
+	WORD $0x6e211c21 // eor [1 1 1]
+	WORD $0x6e221c42 // eor [2 2 2]
+	WORD $0x6e231c63 // eor [3 3 3]
+	WORD $0x6e241c84 // eor [4 4 4]
+	WORD $0x6e251ca5 // eor [5 5 5]
+	WORD $0x6e261cc6 // eor [6 6 6]
+	WORD $0x6e271ce7 // eor [7 7 7]
+	MOVD a+8(FP), R1
+	MOVD 0(R1), R1
+	MOVD a+8(FP), R2
+	MOVD 32(R2), R2
+	MOVD 0(R2), R3
+	ADD R1, R3
+	MOVD 8(R2), R4
+	ADD R1, R4
+	MOVD a+8(FP), R2
+	MOVD 40(R2), R2
+	MOVD b+16(FP), R0
+	MOVD 0(R0), R0
+	ADD R11, R0
+	MOVD b+16(FP), R1
+	MOVD 8(R1), R1
+	MOVD width+32(FP), R13
+	CMP $4, R13
+	BLT end4
+loop3:
+	MOVD 0(R2), R9
+	WORD $0x3dc00008 // ldr [8 0]
+	WORD $0x3dc00409 // ldr [9 0]
+	WORD $0x3dc0080a // ldr [10 0]
+	WORD $0x3dc00c0b // ldr [11 0]
+	ADD R9, R3, R14
+	WORD $0x4d40c9cc // ld1r [12 14]
+	WORD $0x4e28cd80 // fmla [0 12 8]
+	WORD $0x4e29cd81 // fmla [1 12 9]
+	WORD $0x4e2acd82 // fmla [2 12 10]
+	WORD $0x4e2bcd83 // fmla [3 12 11]
+	ADD R9, R4, R14
+	WORD $0x4d40c9cc // ld1r [12 14]
+	WORD $0x4e28cd84 // fmla [4 12 8]
+	WORD $0x4e29cd85 // fmla [5 12 9]
+	WORD $0x4e2acd86 // fmla [6 12 10]
+	WORD $0x4e2bcd87 // fmla [7 12 11]
+	ADD R1, R0
+	MOVD 8(R2), R9
+	WORD $0x3dc00008 // ldr [8 0]
+	WORD $0x3dc00409 // ldr [9 0]
+	WORD $0x3dc0080a // ldr [10 0]
+	WORD $0x3dc00c0b // ldr [11 0]
+	ADD R9, R3, R14
+	WORD $0x4d40c9cc // ld1r [12 14]
+	WORD $0x4e28cd80 // fmla [0 12 8]
+	WORD $0x4e29cd81 // fmla [1 12 9]
+	WORD $0x4e2acd82 // fmla [2 12 10]
+	WORD $0x4e2bcd83 // fmla [3 12 11]
+	ADD R9, R4, R14
+	WORD $0x4d40c9cc // ld1r [12 14]
+	WORD $0x4e28cd84 // fmla [4 12 8]
+	WORD $0x4e29cd85 // fmla [5 12 9]
+	WORD $0x4e2acd86 // fmla [6 12 10]
+	WORD $0x4e2bcd87 // fmla [7 12 11]
+	ADD R1, R0
+	MOVD 16(R2), R9
+	WORD $0x3dc00008 // ldr [8 0]
+	WORD $0x3dc00409 // ldr [9 0]
+	WORD $0x3dc0080a // ldr [10 0]
+	WORD $0x3dc00c0b // ldr [11 0]
+	ADD R9, R3, R14
+	WORD $0x4d40c9cc // ld1r [12 14]
+	WORD $0x4e28cd80 // fmla [0 12 8]
+	WORD $0x4e29cd81 // fmla [1 12 9]
+	WORD $0x4e2acd82 // fmla [2 12 10]
+	WORD $0x4e2bcd83 // fmla [3 12 11]
+	ADD R9, R4, R14
+	WORD $0x4d40c9cc // ld1r [12 14]
+	WORD $0x4e28cd84 // fmla [4 12 8]
+	WORD $0x4e29cd85 // fmla [5 12 9]
+	WORD $0x4e2acd86 // fmla [6 12 10]
+	WORD $0x4e2bcd87 // fmla [7 12 11]
+	ADD R1, R0
+	MOVD 24(R2), R9
+	WORD $0x3dc00008 // ldr [8 0]
+	WORD $0x3dc00409 // ldr [9 0]
+	WORD $0x3dc0080a // ldr [10 0]
+	WORD $0x3dc00c0b // ldr [11 0]
+	ADD R9, R3, R14
+	WORD $0x4d40c9cc // ld1r [12 14]
+	WORD $0x4e28cd80 // fmla [0 12 8]
+	WORD $0x4e29cd81 // fmla [1 12 9]
+	WORD $0x4e2acd82 // fmla [2 12 10]
+	WORD $0x4e2bcd83 // fmla [3 12 11]
+	ADD R9, R4, R14
+	WORD $0x4d40c9cc // ld1r [12 14]
+	WORD $0x4e28cd84 // fmla [4 12 8]
+	WORD $0x4e29cd85 // fmla [5 12 9]
+	WORD $0x4e2acd86 // fmla [6 12 10]
+	WORD $0x4e2bcd87 // fmla [7 12 11]
+	ADD R1, R0
+	ADD $32, R2
+	ADD $-4, R13
+	CMP $4, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	MOVD 0(R2), R9
+	WORD $0x3dc00008 // ldr [8 0]
+	WORD $0x3dc00409 // ldr [9 0]
+	WORD $0x3dc0080a // ldr [10 0]
+	WORD $0x3dc00c0b // ldr [11 0]
+	ADD R9, R3, R14
+	WORD $0x4d40c9cc // ld1r [12 14]
+	WORD $0x4e28cd80 // fmla [0 12 8]
+	WORD $0x4e29cd81 // fmla [1 12 9]
+	WORD $0x4e2acd82 // fmla [2 12 10]
+	WORD $0x4e2bcd83 // fmla [3 12 11]
+	ADD R9, R4, R14
+	WORD $0x4d40c9cc // ld1r [12 14]
+	WORD $0x4e28cd84 // fmla [4 12 8]
+	WORD $0x4e29cd85 // fmla [5 12 9]
+	WORD $0x4e2acd86 // fmla [6 12 10]
+	WORD $0x4e2bcd87 // fmla [7 12 11]
+	ADD R1, R0
+	ADD $8, R2
+	ADD $-1, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	MOVD dst+0(FP), R1
+	MOVD 8(R1), R1
+	MOVD c+24(FP), R13
+	CMP $1, R13
+	BLT end7
+	MOVD dst+0(FP), R2
+	MOVD 0(R2), R2
+	ADD R11, R2
+	WORD $0x3dc0004c // ldr [12 2]
+	WORD $0x4e2cd400 // fadd [0 0 12]
+	WORD $0x3dc0044c // ldr [12 2]
+	WORD $0x4e2cd421 // fadd [1 1 12]
+	WORD $0x3dc0084c // ldr [12 2]
+	WORD $0x4e2cd442 // fadd [2 2 12]
+	WORD $0x3dc00c4c // ldr [12 2]
+	WORD $0x4e2cd463 // fadd [3 3 12]
+	ADD R1, R2
+	WORD $0x3dc0004c // ldr [12 2]
+	WORD $0x4e2cd484 // fadd [4 4 12]
+	WORD $0x3dc0044c // ldr [12 2]
+	WORD $0x4e2cd4a5 // fadd [5 5 12]
+	WORD $0x3dc0084c // ldr [12 2]
+	WORD $0x4e2cd4c6 // fadd [6 6 12]
+	WORD $0x3dc00c4c // ldr [12 2]
+	WORD $0x4e2cd4e7 // fadd [7 7 12]
+end7:
+	MOVD dst+0(FP), R2
+	MOVD 0(R2), R2
+	ADD R11, R2
+	WORD $0x3d800040 // str [0 2]
+	WORD $0x3d800441 // str [1 2]
+	WORD $0x3d800842 // str [2 2]
+	WORD $0x3d800c43 // str [3 2]
+	ADD R1, R2
+	WORD $0x3d800044 // str [4 2]
+	WORD $0x3d800445 // str [5 2]
+	WORD $0x3d800846 // str [6 2]
+	WORD $0x3d800c47 // str [7 2]
+	ADD $64, R11
+	ADD $-1, R10
+	CMP $1, R10
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonProduct1x16IndirectFloat32(SB), NOSPLIT, $0-48
+	MOVD height+40(FP), R10
+	MOVD $0, R11
+	CMP $1, R10
+	BLT end2
+loop1:
+	WORD $0x6e201c00 // eor [0 0 0]
+	WORD $0x6e211c21 // eor [1 1 1]
+	WORD $0x6e221c42 // eor [2 2 2]
+	WORD $0x6e231c63 // eor [3 3 3]
+	MOVD a+8(FP), R1
+	MOVD 0(R1), R1
+	MOVD a+8(FP), R2
+	MOVD 32(R2), R2
+	MOVD 0(R2), R3
+	ADD R1, R3
+	MOVD a+8(FP), R2
+	MOVD 40(R2), R2
+	MOVD b+16(FP), R0
+	MOVD 0(R0), R0
+	ADD R11, R0
+	MOVD b+16(FP), R1
+	MOVD 8(R1), R1
+	MOVD width+32(FP), R13
+	CMP $4, R13
+	BLT end4
+loop3:
+	MOVD 0(R2), R9
+	WORD $0x3dc00004 // ldr [4 0]
+	WORD $0x3dc00405 // ldr [5 0]
+	WORD $0x3dc00806 // ldr [6 0]
+	WORD $0x3dc00c07 // ldr [7 0]
+	ADD R9, R3, R14
+	WORD $0x4d40c9c8 // ld1r [8 14]
+	WORD $0x4e24cd00 // fmla [0 8 4]
+	WORD $0x4e25cd01 // fmla [1 8 5]
+	WORD $0x4e26cd02 // fmla [2 8 6]
+	WORD $0x4e27cd03 // fmla [3 8 7]
+	ADD R1, R0
+	MOVD 8(R2), R9
+	WORD $0x3dc00004 // ldr [4 0]
+	WORD $0x3dc00405 // ldr [5 0]
+	WORD $0x3dc00806 // ldr [6 0]
+	WORD $0x3dc00c07 // ldr [7 0]
+	ADD R9, R3, R14
+	WORD $0x4d40c9c8 // ld1r [8 14]
+	WORD $0x4e24cd00 // fmla [0 8 4]
+	WORD $0x4e25cd01 // fmla [1 8 5]
+	WORD $0x4e26cd02 // fmla [2 8 6]
+	WORD $0x4e27cd03 // fmla [3 8 7]
+	ADD R1, R0
+	MOVD 16(R2), R9
+	WORD $0x3dc00004 // ldr [4 0]
+	WORD $0x3dc00405 // ldr [5 0]
+	WORD $0x3dc00806 // ldr [6 0]
+	WORD $0x3dc00c07 // ldr [7 0]
+	ADD R9, R3, R14
+	WORD $0x4d40c9c8 // ld1r [8 14]
+	WORD $0x4e24cd00 // fmla [0 8 4]
+	WORD $0x4e25cd01 // fmla [1 8 5]
+	WORD $0x4e26cd02 // fmla [2 8 6]
+	WORD $0x4e27cd03 // fmla [3 8 7]
+	ADD R1, R0
+	MOVD 24(R2), R9
+	WORD $0x3dc00004 // ldr [4 0]
+	WORD $0x3dc00405 // ldr [5 0]
+	WORD $0x3dc00806 // ldr [6 0]
+	WORD $0x3dc00c07 // ldr [7 0]
+	ADD R9, R3, R14
+	WORD $0x4d40c9c8 // ld1r [8 14]
+	WORD $0x4e24cd00 // fmla [0 8 4]
+	WORD $0x4e25cd01 // fmla [1 8 5]
+	WORD $0x4e26cd02 // fmla [2 8 6]
+	WORD $0x4e27cd03 // fmla [3 8 7]
+	ADD R1, R0
+	ADD $32, R2
+	ADD $-4, R13
+	CMP $4, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	MOVD 0(R2), R9
+	WORD $0x3dc00004 // ldr [4 0]
+	WORD $0x3dc00405 // ldr [5 0]
+	WORD $0x3dc00806 // ldr [6 0]
+	WORD $0x3dc00c07 // ldr [7 0]
+	ADD R9, R3, R14
+	WORD $0x4d40c9c8 // ld1r [8 14]
+	WORD $0x4e24cd00 // fmla [0 8 4]
+	WORD $0x4e25cd01 // fmla [1 8 5]
+	WORD $0x4e26cd02 // fmla [2 8 6]
+	WORD $0x4e27cd03 // fmla [3 8 7]
+	ADD R1, R0
+	ADD $8, R2
+	ADD $-1, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	MOVD dst+0(FP), R1
+	MOVD 8(R1), R1
+	MOVD c+24(FP), R13
+	CMP $1, R13
+	BLT end7
+	MOVD dst+0(FP), R2
+	MOVD 0(R2), R2
+	ADD R11, R2
+	WORD $0x3dc00048 // ldr [8 2]
+	WORD $0x4e28d400 // fadd [0 0 8]
+	WORD $0x3dc00448 // ldr [8 2]
+	WORD $0x4e28d421 // fadd [1 1 8]
+	WORD $0x3dc00848 // ldr [8 2]
+	WORD $0x4e28d442 // fadd [2 2 8]
+	WORD $0x3dc00c48 // ldr [8 2]
+	WORD $0x4e28d463 // fadd [3 3 8]
+end7:
+	MOVD dst+0(FP), R2
+	MOVD 0(R2), R2
+	ADD R11, R2
+	WORD $0x3d800040 // str [0 2]
+	WORD $0x3d800441 // str [1 2]
+	WORD $0x3d800842 // str [2 2]
+	WORD $0x3d800c43 // str [3 2]
+	ADD $64, R11
+	ADD $-1, R10
+	CMP $1, R10
+	BGE loop1
+end2:
+	RET
+
 DATA neonNegFloat64Constants<>+0(SB)/8, $0x8000000000000000
 GLOBL neonNegFloat64Constants<>(SB), RODATA|NOPTR, $8
 TEXT ·neonNegFloat64(SB), NOSPLIT, $0-48
@@ -18727,6 +19701,980 @@ end7:
 end2:
 	RET
 
+TEXT ·neonProduct6x8IndirectFloat64(SB), NOSPLIT, $0-48
+	MOVD height+40(FP), R10
+	MOVD $0, R11
+	CMP $1, R10
+	BLT end2
+loop1:
+	WORD $0x6e201c00 // eor [0 0 0]
+	WORD $0x6e211c21 // eor [1 1 1]
+	WORD $0x6e221c42 // eor [2 2 2]
+	WORD $0x6e231c63 // eor [3 3 3]
+	WORD $0x6e241c84 // eor [4 4 4]
+	WORD $0x6e251ca5 // eor [5 5 5]
+	WORD $0x6e261cc6 // eor [6 6 6]
+	WORD $0x6e271ce7 // eor [7 7 7]
+	WORD $0x6e281d08 // eor [8 8 8]
+	WORD $0x6e291d29 // eor [9 9 9]
+	WORD $0x6e2a1d4a // eor [10 10 10]
+	WORD $0x6e2b1d6b // eor [11 11 11]
+	WORD $0x6e2c1d8c // eor [12 12 12]
+	WORD $0x6e2d1dad // eor [13 13 13]
+	WORD $0x6e2e1dce // eor [14 14 14]
+	WORD $0x6e2f1def // eor [15 15 15]
+	WORD $0x6e301e10 // eor [16 16 16]
+	WORD $0x6e311e31 // eor [17 17 17]
+	WORD $0x6e321e52 // eor [18 18 18]
+	WORD $0x6e331e73 // eor [19 19 19]
+	WORD $0x6e341e94 // eor [20 20 20]
+	WORD $0x6e351eb5 // eor [21 21 21]
+	WORD $0x6e361ed6 // eor [22 22 22]
+	WORD $0x6e371ef7 // eor [23 23 23]
+	MOVD a+8(FP), R1
+	MOVD 0(R1), R1
+	MOVD a+8(FP), R2
+	MOVD 32(R2), R2
+	MOVD 0(R2), R3
+	ADD R1, R3
+	MOVD 8(R2), R4
+	ADD R1, R4
+	MOVD 16(R2), R5
+	ADD R1, R5
+	MOVD 24(R2), R6
+	ADD R1, R6
+	MOVD 32(R2), R7
+	ADD R1, R7
+	MOVD 40(R2), R8
+	ADD R1, R8
+	MOVD a+8(FP), R2
+	MOVD 40(R2), R2
+	MOVD b+16(FP), R0
+	MOVD 0(R0), R0
+	ADD R11, R0
+	MOVD b+16(FP), R1
+	MOVD 8(R1), R1
+	MOVD width+32(FP), R13
+	CMP $4, R13
+	BLT end4
+loop3:
+	MOVD 0(R2), R9
+	WORD $0x3dc00018 // ldr [24 0]
+	WORD $0x3dc00419 // ldr [25 0]
+	WORD $0x3dc0081a // ldr [26 0]
+	WORD $0x3dc00c1b // ldr [27 0]
+	ADD R9, R3, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf80 // fmla [0 28 24]
+	WORD $0x4e79cf81 // fmla [1 28 25]
+	WORD $0x4e7acf82 // fmla [2 28 26]
+	WORD $0x4e7bcf83 // fmla [3 28 27]
+	ADD R9, R4, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf84 // fmla [4 28 24]
+	WORD $0x4e79cf85 // fmla [5 28 25]
+	WORD $0x4e7acf86 // fmla [6 28 26]
+	WORD $0x4e7bcf87 // fmla [7 28 27]
+	ADD R9, R5, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf88 // fmla [8 28 24]
+	WORD $0x4e79cf89 // fmla [9 28 25]
+	WORD $0x4e7acf8a // fmla [10 28 26]
+	WORD $0x4e7bcf8b // fmla [11 28 27]
+	ADD R9, R6, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf8c // fmla [12 28 24]
+	WORD $0x4e79cf8d // fmla [13 28 25]
+	WORD $0x4e7acf8e // fmla [14 28 26]
+	WORD $0x4e7bcf8f // fmla [15 28 27]
+	ADD R9, R7, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf90 // fmla [16 28 24]
+	WORD $0x4e79cf91 // fmla [17 28 25]
+	WORD $0x4e7acf92 // fmla [18 28 26]
+	WORD $0x4e7bcf93 // fmla [19 28 27]
+	ADD R9, R8, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf94 // fmla [20 28 24]
+	WORD $0x4e79cf95 // fmla [21 28 25]
+	WORD $0x4e7acf96 // fmla [22 28 26]
+	WORD $0x4e7bcf97 // fmla [23 28 27]
+	ADD R1, R0
+	MOVD 8(R2), R9
+	WORD $0x3dc00018 // ldr [24 0]
+	WORD $0x3dc00419 // ldr [25 0]
+	WORD $0x3dc0081a // ldr [26 0]
+	WORD $0x3dc00c1b // ldr [27 0]
+	ADD R9, R3, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf80 // fmla [0 28 24]
+	WORD $0x4e79cf81 // fmla [1 28 25]
+	WORD $0x4e7acf82 // fmla [2 28 26]
+	WORD $0x4e7bcf83 // fmla [3 28 27]
+	ADD R9, R4, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf84 // fmla [4 28 24]
+	WORD $0x4e79cf85 // fmla [5 28 25]
+	WORD $0x4e7acf86 // fmla [6 28 26]
+	WORD $0x4e7bcf87 // fmla [7 28 27]
+	ADD R9, R5, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf88 // fmla [8 28 24]
+	WORD $0x4e79cf89 // fmla [9 28 25]
+	WORD $0x4e7acf8a // fmla [10 28 26]
+	WORD $0x4e7bcf8b // fmla [11 28 27]
+	ADD R9, R6, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf8c // fmla [12 28 24]
+	WORD $0x4e79cf8d // fmla [13 28 25]
+	WORD $0x4e7acf8e // fmla [14 28 26]
+	WORD $0x4e7bcf8f // fmla [15 28 27]
+	ADD R9, R7, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf90 // fmla [16 28 24]
+	WORD $0x4e79cf91 // fmla [17 28 25]
+	WORD $0x4e7acf92 // fmla [18 28 26]
+	WORD $0x4e7bcf93 // fmla [19 28 27]
+	ADD R9, R8, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf94 // fmla [20 28 24]
+	WORD $0x4e79cf95 // fmla [21 28 25]
+	WORD $0x4e7acf96 // fmla [22 28 26]
+	WORD $0x4e7bcf97 // fmla [23 28 27]
+	ADD R1, R0
+	MOVD 16(R2), R9
+	WORD $0x3dc00018 // ldr [24 0]
+	WORD $0x3dc00419 // ldr [25 0]
+	WORD $0x3dc0081a // ldr [26 0]
+	WORD $0x3dc00c1b // ldr [27 0]
+	ADD R9, R3, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf80 // fmla [0 28 24]
+	WORD $0x4e79cf81 // fmla [1 28 25]
+	WORD $0x4e7acf82 // fmla [2 28 26]
+	WORD $0x4e7bcf83 // fmla [3 28 27]
+	ADD R9, R4, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf84 // fmla [4 28 24]
+	WORD $0x4e79cf85 // fmla [5 28 25]
+	WORD $0x4e7acf86 // fmla [6 28 26]
+	WORD $0x4e7bcf87 // fmla [7 28 27]
+	ADD R9, R5, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf88 // fmla [8 28 24]
+	WORD $0x4e79cf89 // fmla [9 28 25]
+	WORD $0x4e7acf8a // fmla [10 28 26]
+	WORD $0x4e7bcf8b // fmla [11 28 27]
+	ADD R9, R6, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf8c // fmla [12 28 24]
+	WORD $0x4e79cf8d // fmla [13 28 25]
+	WORD $0x4e7acf8e // fmla [14 28 26]
+	WORD $0x4e7bcf8f // fmla [15 28 27]
+	ADD R9, R7, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf90 // fmla [16 28 24]
+	WORD $0x4e79cf91 // fmla [17 28 25]
+	WORD $0x4e7acf92 // fmla [18 28 26]
+	WORD $0x4e7bcf93 // fmla [19 28 27]
+	ADD R9, R8, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf94 // fmla [20 28 24]
+	WORD $0x4e79cf95 // fmla [21 28 25]
+	WORD $0x4e7acf96 // fmla [22 28 26]
+	WORD $0x4e7bcf97 // fmla [23 28 27]
+	ADD R1, R0
+	MOVD 24(R2), R9
+	WORD $0x3dc00018 // ldr [24 0]
+	WORD $0x3dc00419 // ldr [25 0]
+	WORD $0x3dc0081a // ldr [26 0]
+	WORD $0x3dc00c1b // ldr [27 0]
+	ADD R9, R3, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf80 // fmla [0 28 24]
+	WORD $0x4e79cf81 // fmla [1 28 25]
+	WORD $0x4e7acf82 // fmla [2 28 26]
+	WORD $0x4e7bcf83 // fmla [3 28 27]
+	ADD R9, R4, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf84 // fmla [4 28 24]
+	WORD $0x4e79cf85 // fmla [5 28 25]
+	WORD $0x4e7acf86 // fmla [6 28 26]
+	WORD $0x4e7bcf87 // fmla [7 28 27]
+	ADD R9, R5, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf88 // fmla [8 28 24]
+	WORD $0x4e79cf89 // fmla [9 28 25]
+	WORD $0x4e7acf8a // fmla [10 28 26]
+	WORD $0x4e7bcf8b // fmla [11 28 27]
+	ADD R9, R6, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf8c // fmla [12 28 24]
+	WORD $0x4e79cf8d // fmla [13 28 25]
+	WORD $0x4e7acf8e // fmla [14 28 26]
+	WORD $0x4e7bcf8f // fmla [15 28 27]
+	ADD R9, R7, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf90 // fmla [16 28 24]
+	WORD $0x4e79cf91 // fmla [17 28 25]
+	WORD $0x4e7acf92 // fmla [18 28 26]
+	WORD $0x4e7bcf93 // fmla [19 28 27]
+	ADD R9, R8, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf94 // fmla [20 28 24]
+	WORD $0x4e79cf95 // fmla [21 28 25]
+	WORD $0x4e7acf96 // fmla [22 28 26]
+	WORD $0x4e7bcf97 // fmla [23 28 27]
+	ADD R1, R0
+	ADD $32, R2
+	ADD $-4, R13
+	CMP $4, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	MOVD 0(R2), R9
+	WORD $0x3dc00018 // ldr [24 0]
+	WORD $0x3dc00419 // ldr [25 0]
+	WORD $0x3dc0081a // ldr [26 0]
+	WORD $0x3dc00c1b // ldr [27 0]
+	ADD R9, R3, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf80 // fmla [0 28 24]
+	WORD $0x4e79cf81 // fmla [1 28 25]
+	WORD $0x4e7acf82 // fmla [2 28 26]
+	WORD $0x4e7bcf83 // fmla [3 28 27]
+	ADD R9, R4, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf84 // fmla [4 28 24]
+	WORD $0x4e79cf85 // fmla [5 28 25]
+	WORD $0x4e7acf86 // fmla [6 28 26]
+	WORD $0x4e7bcf87 // fmla [7 28 27]
+	ADD R9, R5, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf88 // fmla [8 28 24]
+	WORD $0x4e79cf89 // fmla [9 28 25]
+	WORD $0x4e7acf8a // fmla [10 28 26]
+	WORD $0x4e7bcf8b // fmla [11 28 27]
+	ADD R9, R6, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf8c // fmla [12 28 24]
+	WORD $0x4e79cf8d // fmla [13 28 25]
+	WORD $0x4e7acf8e // fmla [14 28 26]
+	WORD $0x4e7bcf8f // fmla [15 28 27]
+	ADD R9, R7, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf90 // fmla [16 28 24]
+	WORD $0x4e79cf91 // fmla [17 28 25]
+	WORD $0x4e7acf92 // fmla [18 28 26]
+	WORD $0x4e7bcf93 // fmla [19 28 27]
+	ADD R9, R8, R14
+	WORD $0x4d40cddc // ld1r [28 14]
+	WORD $0x4e78cf94 // fmla [20 28 24]
+	WORD $0x4e79cf95 // fmla [21 28 25]
+	WORD $0x4e7acf96 // fmla [22 28 26]
+	WORD $0x4e7bcf97 // fmla [23 28 27]
+	ADD R1, R0
+	ADD $8, R2
+	ADD $-1, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	MOVD dst+0(FP), R1
+	MOVD 8(R1), R1
+	MOVD c+24(FP), R13
+	CMP $1, R13
+	BLT end7
+	MOVD dst+0(FP), R2
+	MOVD 0(R2), R2
+	ADD R11, R2
+	WORD $0x3dc0005c // ldr [28 2]
+	WORD $0x4e7cd400 // fadd [0 0 28]
+	WORD $0x3dc0045c // ldr [28 2]
+	WORD $0x4e7cd421 // fadd [1 1 28]
+	WORD $0x3dc0085c // ldr [28 2]
+	WORD $0x4e7cd442 // fadd [2 2 28]
+	WORD $0x3dc00c5c // ldr [28 2]
+	WORD $0x4e7cd463 // fadd [3 3 28]
+	ADD R1, R2
+	WORD $0x3dc0005c // ldr [28 2]
+	WORD $0x4e7cd484 // fadd [4 4 28]
+	WORD $0x3dc0045c // ldr [28 2]
+	WORD $0x4e7cd4a5 // fadd [5 5 28]
+	WORD $0x3dc0085c // ldr [28 2]
+	WORD $0x4e7cd4c6 // fadd [6 6 28]
+	WORD $0x3dc00c5c // ldr [28 2]
+	WORD $0x4e7cd4e7 // fadd [7 7 28]
+	ADD R1, R2
+	WORD $0x3dc0005c // ldr [28 2]
+	WORD $0x4e7cd508 // fadd [8 8 28]
+	WORD $0x3dc0045c // ldr [28 2]
+	WORD $0x4e7cd529 // fadd [9 9 28]
+	WORD $0x3dc0085c // ldr [28 2]
+	WORD $0x4e7cd54a // fadd [10 10 28]
+	WORD $0x3dc00c5c // ldr [28 2]
+	WORD $0x4e7cd56b // fadd [11 11 28]
+	ADD R1, R2
+	WORD $0x3dc0005c // ldr [28 2]
+	WORD $0x4e7cd58c // fadd [12 12 28]
+	WORD $0x3dc0045c // ldr [28 2]
+	WORD $0x4e7cd5ad // fadd [13 13 28]
+	WORD $0x3dc0085c // ldr [28 2]
+	WORD $0x4e7cd5ce // fadd [14 14 28]
+	WORD $0x3dc00c5c // ldr [28 2]
+	WORD $0x4e7cd5ef // fadd [15 15 28]
+	ADD R1, R2
+	WORD $0x3dc0005c // ldr [28 2]
+	WORD $0x4e7cd610 // fadd [16 16 28]
+	WORD $0x3dc0045c // ldr [28 2]
+	WORD $0x4e7cd631 // fadd [17 17 28]
+	WORD $0x3dc0085c // ldr [28 2]
+	WORD $0x4e7cd652 // fadd [18 18 28]
+	WORD $0x3dc00c5c // ldr [28 2]
+	WORD $0x4e7cd673 // fadd [19 19 28]
+	ADD R1, R2
+	WORD $0x3dc0005c // ldr [28 2]
+	WORD $0x4e7cd694 // fadd [20 20 28]
+	WORD $0x3dc0045c // ldr [28 2]
+	WORD $0x4e7cd6b5 // fadd [21 21 28]
+	WORD $0x3dc0085c // ldr [28 2]
+	WORD $0x4e7cd6d6 // fadd [22 22 28]
+	WORD $0x3dc00c5c // ldr [28 2]
+	WORD $0x4e7cd6f7 // fadd [23 23 28]
+end7:
+	MOVD dst+0(FP), R2
+	MOVD 0(R2), R2
+	ADD R11, R2
+	WORD $0x3d800040 // str [0 2]
+	WORD $0x3d800441 // str [1 2]
+	WORD $0x3d800842 // str [2 2]
+	WORD $0x3d800c43 // str [3 2]
+	ADD R1, R2
+	WORD $0x3d800044 // str [4 2]
+	WORD $0x3d800445 // str [5 2]
+	WORD $0x3d800846 // str [6 2]
+	WORD $0x3d800c47 // str [7 2]
+	ADD R1, R2
+	WORD $0x3d800048 // str [8 2]
+	WORD $0x3d800449 // str [9 2]
+	WORD $0x3d80084a // str [10 2]
+	WORD $0x3d800c4b // str [11 2]
+	ADD R1, R2
+	WORD $0x3d80004c // str [12 2]
+	WORD $0x3d80044d // str [13 2]
+	WORD $0x3d80084e // str [14 2]
+	WORD $0x3d800c4f // str [15 2]
+	ADD R1, R2
+	WORD $0x3d800050 // str [16 2]
+	WORD $0x3d800451 // str [17 2]
+	WORD $0x3d800852 // str [18 2]
+	WORD $0x3d800c53 // str [19 2]
+	ADD R1, R2
+	WORD $0x3d800054 // str [20 2]
+	WORD $0x3d800455 // str [21 2]
+	WORD $0x3d800856 // str [22 2]
+	WORD $0x3d800c57 // str [23 2]
+	ADD $64, R11
+	ADD $-1, R10
+	CMP $1, R10
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonProduct4x8IndirectFloat64(SB), NOSPLIT, $0-48
+	MOVD height+40(FP), R10
+	MOVD $0, R11
+	CMP $1, R10
+	BLT end2
+loop1:
+	WORD $0x6e201c00 // eor [0 0 0]
+	WORD $0x6e211c21 // eor [1 1 1]
+	WORD $0x6e221c42 // eor [2 2 2]
+	WORD $0x6e231c63 // eor [3 3 3]
+	WORD $0x6e241c84 // eor [4 4 4]
+	WORD $0x6e251ca5 // eor [5 5 5]
+	WORD $0x6e261cc6 // eor [6 6 6]
+	WORD $0x6e271ce7 // eor [7 7 7]
+	WORD $0x6e281d08 // eor [8 8 8]
+	WORD $0x6e291d29 // eor [9 9 9]
+	WORD $0x6e2a1d4a // eor [10 10 10]
+	WORD $0x6e2b1d6b // eor [11 11 11]
+	WORD $0x6e2c1d8c // eor [12 12 12]
+	WORD $0x6e2d1dad // eor [13 13 13]
+	WORD $0x6e2e1dce // eor [14 14 14]
+	WORD $0x6e2f1def // eor [15 15 15]
+	MOVD a+8(FP), R1
+	MOVD 0(R1), R1
+	MOVD a+8(FP), R2
+	MOVD 32(R2), R2
+	MOVD 0(R2), R3
+	ADD R1, R3
+	MOVD 8(R2), R4
+	ADD R1, R4
+	MOVD 16(R2), R5
+	ADD R1, R5
+	MOVD 24(R2), R6
+	ADD R1, R6
+	MOVD a+8(FP), R2
+	MOVD 40(R2), R2
+	MOVD b+16(FP), R0
+	MOVD 0(R0), R0
+	ADD R11, R0
+	MOVD b+16(FP), R1
+	MOVD 8(R1), R1
+	MOVD width+32(FP), R13
+	CMP $4, R13
+	BLT end4
+loop3:
+	MOVD 0(R2), R9
+	WORD $0x3dc00010 // ldr [16 0]
+	WORD $0x3dc00411 // ldr [17 0]
+	WORD $0x3dc00812 // ldr [18 0]
+	WORD $0x3dc00c13 // ldr [19 0]
+	ADD R9, R3, R14
+	WORD $0x4d40cdd4 // ld1r [20 14]
+	WORD $0x4e70ce80 // fmla [0 20 16]
+	WORD $0x4e71ce81 // fmla [1 20 17]
+	WORD $0x4e72ce82 // fmla [2 20 18]
+	WORD $0x4e73ce83 // fmla [3 20 19]
+	ADD R9, R4, R14
+	WORD $0x4d40cdd4 // ld1r [20 14]
+	WORD $0x4e70ce84 // fmla [4 20 16]
+	WORD $0x4e71ce85 // fmla [5 20 17]
+	WORD $0x4e72ce86 // fmla [6 20 18]
+	WORD $0x4e73ce87 // fmla [7 20 19]
+	ADD R9, R5, R14
+	WORD $0x4d40cdd4 // ld1r [20 14]
+	WORD $0x4e70ce88 // fmla [8 20 16]
+	WORD $0x4e71ce89 // fmla [9 20 17]
+	WORD $0x4e72ce8a // fmla [10 20 18]
+	WORD $0x4e73ce8b // fmla [11 20 19]
+	ADD R9, R6, R14
+	WORD $0x4d40cdd4 // ld1r [20 14]
+	WORD $0x4e70ce8c // fmla [12 20 16]
+	WORD $0x4e71ce8d // fmla [13 20 17]
+	WORD $0x4e72ce8e // fmla [14 20 18]
+	WORD $0x4e73ce8f // fmla [15 20 19]
+	ADD R1, R0
+	MOVD 8(R2), R9
+	WORD $0x3dc00010 // ldr [16 0]
+	WORD $0x3dc00411 // ldr [17 0]
+	WORD $0x3dc00812 // ldr [18 0]
+	WORD $0x3dc00c13 // ldr [19 0]
+	ADD R9, R3, R14
+	WORD $0x4d40cdd4 // ld1r [20 14]
+	WORD $0x4e70ce80 // fmla [0 20 16]
+	WORD $0x4e71ce81 // fmla [1 20 17]
+	WORD $0x4e72ce82 // fmla [2 20 18]
+	WORD $0x4e73ce83 // fmla [3 20 19]
+	ADD R9, R4, R14
+	WORD $0x4d40cdd4 // ld1r [20 14]
+	WORD $0x4e70ce84 // fmla [4 20 16]
+	WORD $0x4e71ce85 // fmla [5 20 17]
+	WORD $0x4e72ce86 // fmla [6 20 18]
+	WORD $0x4e73ce87 // fmla [7 20 19]
+	ADD R9, R5, R14
+	WORD $0x4d40cdd4 // ld1r [20 14]
+	WORD $0x4e70ce88 // fmla [8 20 16]
+	WORD $0x4e71ce89 // fmla [9 20 17]
+	WORD $0x4e72ce8a // fmla [10 20 18]
+	WORD $0x4e73ce8b // fmla [11 20 19]
+	ADD R9, R6, R14
+	WORD $0x4d40cdd4 // ld1r [20 14]
+	WORD $0x4e70ce8c // fmla [12 20 16]
+	WORD $0x4e71ce8d // fmla [13 20 17]
+	WORD $0x4e72ce8e // fmla [14 20 18]
+	WORD $0x4e73ce8f // fmla [15 20 19]
+	ADD R1, R0
+	MOVD 16(R2), R9
+	WORD $0x3dc00010 // ldr [16 0]
+	WORD $0x3dc00411 // ldr [17 0]
+	WORD $0x3dc00812 // ldr [18 0]
+	WORD $0x3dc00c13 // ldr [19 0]
+	ADD R9, R3, R14
+	WORD $0x4d40cdd4 // ld1r [20 14]
+	WORD $0x4e70ce80 // fmla [0 20 16]
+	WORD $0x4e71ce81 // fmla [1 20 17]
+	WORD $0x4e72ce82 // fmla [2 20 18]
+	WORD $0x4e73ce83 // fmla [3 20 19]
+	ADD R9, R4, R14
+	WORD $0x4d40cdd4 // ld1r [20 14]
+	WORD $0x4e70ce84 // fmla [4 20 16]
+	WORD $0x4e71ce85 // fmla [5 20 17]
+	WORD $0x4e72ce86 // fmla [6 20 18]
+	WORD $0x4e73ce87 // fmla [7 20 19]
+	ADD R9, R5, R14
+	WORD $0x4d40cdd4 // ld1r [20 14]
+	WORD $0x4e70ce88 // fmla [8 20 16]
+	WORD $0x4e71ce89 // fmla [9 20 17]
+	WORD $0x4e72ce8a // fmla [10 20 18]
+	WORD $0x4e73ce8b // fmla [11 20 19]
+	ADD R9, R6, R14
+	WORD $0x4d40cdd4 // ld1r [20 14]
+	WORD $0x4e70ce8c // fmla [12 20 16]
+	WORD $0x4e71ce8d // fmla [13 20 17]
+	WORD $0x4e72ce8e // fmla [14 20 18]
+	WORD $0x4e73ce8f // fmla [15 20 19]
+	ADD R1, R0
+	MOVD 24(R2), R9
+	WORD $0x3dc00010 // ldr [16 0]
+	WORD $0x3dc00411 // ldr [17 0]
+	WORD $0x3dc00812 // ldr [18 0]
+	WORD $0x3dc00c13 // ldr [19 0]
+	ADD R9, R3, R14
+	WORD $0x4d40cdd4 // ld1r [20 14]
+	WORD $0x4e70ce80 // fmla [0 20 16]
+	WORD $0x4e71ce81 // fmla [1 20 17]
+	WORD $0x4e72ce82 // fmla [2 20 18]
+	WORD $0x4e73ce83 // fmla [3 20 19]
+	ADD R9, R4, R14
+	WORD $0x4d40cdd4 // ld1r [20 14]
+	WORD $0x4e70ce84 // fmla [4 20 16]
+	WORD $0x4e71ce85 // fmla [5 20 17]
+	WORD $0x4e72ce86 // fmla [6 20 18]
+	WORD $0x4e73ce87 // fmla [7 20 19]
+	ADD R9, R5, R14
+	WORD $0x4d40cdd4 // ld1r [20 14]
+	WORD $0x4e70ce88 // fmla [8 20 16]
+	WORD $0x4e71ce89 // fmla [9 20 17]
+	WORD $0x4e72ce8a // fmla [10 20 18]
+	WORD $0x4e73ce8b // fmla [11 20 19]
+	ADD R9, R6, R14
+	WORD $0x4d40cdd4 // ld1r [20 14]
+	WORD $0x4e70ce8c // fmla [12 20 16]
+	WORD $0x4e71ce8d // fmla [13 20 17]
+	WORD $0x4e72ce8e // fmla [14 20 18]
+	WORD $0x4e73ce8f // fmla [15 20 19]
+	ADD R1, R0
+	ADD $32, R2
+	ADD $-4, R13
+	CMP $4, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	MOVD 0(R2), R9
+	WORD $0x3dc00010 // ldr [16 0]
+	WORD $0x3dc00411 // ldr [17 0]
+	WORD $0x3dc00812 // ldr [18 0]
+	WORD $0x3dc00c13 // ldr [19 0]
+	ADD R9, R3, R14
+	WORD $0x4d40cdd4 // ld1r [20 14]
+	WORD $0x4e70ce80 // fmla [0 20 16]
+	WORD $0x4e71ce81 // fmla [1 20 17]
+	WORD $0x4e72ce82 // fmla [2 20 18]
+	WORD $0x4e73ce83 // fmla [3 20 19]
+	ADD R9, R4, R14
+	WORD $0x4d40cdd4 // ld1r [20 14]
+	WORD $0x4e70ce84 // fmla [4 20 16]
+	WORD $0x4e71ce85 // fmla [5 20 17]
+	WORD $0x4e72ce86 // fmla [6 20 18]
+	WORD $0x4e73ce87 // fmla [7 20 19]
+	ADD R9, R5, R14
+	WORD $0x4d40cdd4 // ld1r [20 14]
+	WORD $0x4e70ce88 // fmla [8 20 16]
+	WORD $0x4e71ce89 // fmla [9 20 17]
+	WORD $0x4e72ce8a // fmla [10 20 18]
+	WORD $0x4e73ce8b // fmla [11 20 19]
+	ADD R9, R6, R14
+	WORD $0x4d40cdd4 // ld1r [20 14]
+	WORD $0x4e70ce8c // fmla [12 20 16]
+	WORD $0x4e71ce8d // fmla [13 20 17]
+	WORD $0x4e72ce8e // fmla [14 20 18]
+	WORD $0x4e73ce8f // fmla [15 20 19]
+	ADD R1, R0
+	ADD $8, R2
+	ADD $-1, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	MOVD dst+0(FP), R1
+	MOVD 8(R1), R1
+	MOVD c+24(FP), R13
+	CMP $1, R13
+	BLT end7
+	MOVD dst+0(FP), R2
+	MOVD 0(R2), R2
+	ADD R11, R2
+	WORD $0x3dc00054 // ldr [20 2]
+	WORD $0x4e74d400 // fadd [0 0 20]
+	WORD $0x3dc00454 // ldr [20 2]
+	WORD $0x4e74d421 // fadd [1 1 20]
+	WORD $0x3dc00854 // ldr [20 2]
+	WORD $0x4e74d442 // fadd [2 2 20]
+	WORD $0x3dc00c54 // ldr [20 2]
+	WORD $0x4e74d463 // fadd [3 3 20]
+	ADD R1, R2
+	WORD $0x3dc00054 // ldr [20 2]
+	WORD $0x4e74d484 // fadd [4 4 20]
+	WORD $0x3dc00454 // ldr [20 2]
+	WORD $0x4e74d4a5 // fadd [5 5 20]
+	WORD $0x3dc00854 // ldr [20 2]
+	WORD $0x4e74d4c6 // fadd [6 6 20]
+	WORD $0x3dc00c54 // ldr [20 2]
+	WORD $0x4e74d4e7 // fadd [7 7 20]
+	ADD R1, R2
+	WORD $0x3dc00054 // ldr [20 2]
+	WORD $0x4e74d508 // fadd [8 8 20]
+	WORD $0x3dc00454 // ldr [20 2]
+	WORD $0x4e74d529 // fadd [9 9 20]
+	WORD $0x3dc00854 // ldr [20 2]
+	WORD $0x4e74d54a // fadd [10 10 20]
+	WORD $0x3dc00c54 // ldr [20 2]
+	WORD $0x4e74d56b // fadd [11 11 20]
+	ADD R1, R2
+	WORD $0x3dc00054 // ldr [20 2]
+	WORD $0x4e74d58c // fadd [12 12 20]
+	WORD $0x3dc00454 // ldr [20 2]
+	WORD $0x4e74d5ad // fadd [13 13 20]
+	WORD $0x3dc00854 // ldr [20 2]
+	WORD $0x4e74d5ce // fadd [14 14 20]
+	WORD $0x3dc00c54 // ldr [20 2]
+	WORD $0x4e74d5ef // fadd [15 15 20]
+end7:
+	MOVD dst+0(FP), R2
+	MOVD 0(R2), R2
+	ADD R11, R2
+	WORD $0x3d800040 // str [0 2]
+	WORD $0x3d800441 // str [1 2]
+	WORD $0x3d800842 // str [2 2]
+	WORD $0x3d800c43 // str [3 2]
+	ADD R1, R2
+	WORD $0x3d800044 // str [4 2]
+	WORD $0x3d800445 // str [5 2]
+	WORD $0x3d800846 // str [6 2]
+	WORD $0x3d800c47 // str [7 2]
+	ADD R1, R2
+	WORD $0x3d800048 // str [8 2]
+	WORD $0x3d800449 // str [9 2]
+	WORD $0x3d80084a // str [10 2]
+	WORD $0x3d800c4b // str [11 2]
+	ADD R1, R2
+	WORD $0x3d80004c // str [12 2]
+	WORD $0x3d80044d // str [13 2]
+	WORD $0x3d80084e // str [14 2]
+	WORD $0x3d800c4f // str [15 2]
+	ADD $64, R11
+	ADD $-1, R10
+	CMP $1, R10
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonProduct2x8IndirectFloat64(SB), NOSPLIT, $0-48
+	MOVD height+40(FP), R10
+	MOVD $0, R11
+	CMP $1, R10
+	BLT end2
+loop1:
+	WORD $0x6e201c00 // eor [0 0 0]
+	WORD $0x6e211c21 // eor [1 1 1]
+	WORD $0x6e221c42 // eor [2 2 2]
+	WORD $0x6e231c63 // eor [3 3 3]
+	WORD $0x6e241c84 // eor [4 4 4]
+	WORD $0x6e251ca5 // eor [5 5 5]
+	WORD $0x6e261cc6 // eor [6 6 6]
+	WORD $0x6e271ce7 // eor [7 7 7]
+	MOVD a+8(FP), R1
+	MOVD 0(R1), R1
+	MOVD a+8(FP), R2
+	MOVD 32(R2), R2
+	MOVD 0(R2), R3
+	ADD R1, R3
+	MOVD 8(R2), R4
+	ADD R1, R4
+	MOVD a+8(FP), R2
+	MOVD 40(R2), R2
+	MOVD b+16(FP), R0
+	MOVD 0(R0), R0
+	ADD R11, R0
+	MOVD b+16(FP), R1
+	MOVD 8(R1), R1
+	MOVD width+32(FP), R13
+	CMP $4, R13
+	BLT end4
+loop3:
+	MOVD 0(R2), R9
+	WORD $0x3dc00008 // ldr [8 0]
+	WORD $0x3dc00409 // ldr [9 0]
+	WORD $0x3dc0080a // ldr [10 0]
+	WORD $0x3dc00c0b // ldr [11 0]
+	ADD R9, R3, R14
+	WORD $0x4d40cdcc // ld1r [12 14]
+	WORD $0x4e68cd80 // fmla [0 12 8]
+	WORD $0x4e69cd81 // fmla [1 12 9]
+	WORD $0x4e6acd82 // fmla [2 12 10]
+	WORD $0x4e6bcd83 // fmla [3 12 11]
+	ADD R9, R4, R14
+	WORD $0x4d40cdcc // ld1r [12 14]
+	WORD $0x4e68cd84 // fmla [4 12 8]
+	WORD $0x4e69cd85 // fmla [5 12 9]
+	WORD $0x4e6acd86 // fmla [6 12 10]
+	WORD $0x4e6bcd87 // fmla [7 12 11]
+	ADD R1, R0
+	MOVD 8(R2), R9
+	WORD $0x3dc00008 // ldr [8 0]
+	WORD $0x3dc00409 // ldr [9 0]
+	WORD $0x3dc0080a // ldr [10 0]
+	WORD $0x3dc00c0b // ldr [11 0]
+	ADD R9, R3, R14
+	WORD $0x4d40cdcc // ld1r [12 14]
+	WORD $0x4e68cd80 // fmla [0 12 8]
+	WORD $0x4e69cd81 // fmla [1 12 9]
+	WORD $0x4e6acd82 // fmla [2 12 10]
+	WORD $0x4e6bcd83 // fmla [3 12 11]
+	ADD R9, R4, R14
+	WORD $0x4d40cdcc // ld1r [12 14]
+	WORD $0x4e68cd84 // fmla [4 12 8]
+	WORD $0x4e69cd85 // fmla [5 12 9]
+	WORD $0x4e6acd86 // fmla [6 12 10]
+	WORD $0x4e6bcd87 // fmla [7 12 11]
+	ADD R1, R0
+	MOVD 16(R2), R9
+	WORD $0x3dc00008 // ldr [8 0]
+	WORD $0x3dc00409 // ldr [9 0]
+	WORD $0x3dc0080a // ldr [10 0]
+	WORD $0x3dc00c0b // ldr [11 0]
+	ADD R9, R3, R14
+	WORD $0x4d40cdcc // ld1r [12 14]
+	WORD $0x4e68cd80 // fmla [0 12 8]
+	WORD $0x4e69cd81 // fmla [1 12 9]
+	WORD $0x4e6acd82 // fmla [2 12 10]
+	WORD $0x4e6bcd83 // fmla [3 12 11]
+	ADD R9, R4, R14
+	WORD $0x4d40cdcc // ld1r [12 14]
+	WORD $0x4e68cd84 // fmla [4 12 8]
+	WORD $0x4e69cd85 // fmla [5 12 9]
+	WORD $0x4e6acd86 // fmla [6 12 10]
+	WORD $0x4e6bcd87 // fmla [7 12 11]
+	ADD R1, R0
+	MOVD 24(R2), R9
+	WORD $0x3dc00008 // ldr [8 0]
+	WORD $0x3dc00409 // ldr [9 0]
+	WORD $0x3dc0080a // ldr [10 0]
+	WORD $0x3dc00c0b // ldr [11 0]
+	ADD R9, R3, R14
+	WORD $0x4d40cdcc // ld1r [12 14]
+	WORD $0x4e68cd80 // fmla [0 12 8]
+	WORD $0x4e69cd81 // fmla [1 12 9]
+	WORD $0x4e6acd82 // fmla [2 12 10]
+	WORD $0x4e6bcd83 // fmla [3 12 11]
+	ADD R9, R4, R14
+	WORD $0x4d40cdcc // ld1r [12 14]
+	WORD $0x4e68cd84 // fmla [4 12 8]
+	WORD $0x4e69cd85 // fmla [5 12 9]
+	WORD $0x4e6acd86 // fmla [6 12 10]
+	WORD $0x4e6bcd87 // fmla [7 12 11]
+	ADD R1, R0
+	ADD $32, R2
+	ADD $-4, R13
+	CMP $4, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	MOVD 0(R2), R9
+	WORD $0x3dc00008 // ldr [8 0]
+	WORD $0x3dc00409 // ldr [9 0]
+	WORD $0x3dc0080a // ldr [10 0]
+	WORD $0x3dc00c0b // ldr [11 0]
+	ADD R9, R3, R14
+	WORD $0x4d40cdcc // ld1r [12 14]
+	WORD $0x4e68cd80 // fmla [0 12 8]
+	WORD $0x4e69cd81 // fmla [1 12 9]
+	WORD $0x4e6acd82 // fmla [2 12 10]
+	WORD $0x4e6bcd83 // fmla [3 12 11]
+	ADD R9, R4, R14
+	WORD $0x4d40cdcc // ld1r [12 14]
+	WORD $0x4e68cd84 // fmla [4 12 8]
+	WORD $0x4e69cd85 // fmla [5 12 9]
+	WORD $0x4e6acd86 // fmla [6 12 10]
+	WORD $0x4e6bcd87 // fmla [7 12 11]
+	ADD R1, R0
+	ADD $8, R2
+	ADD $-1, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	MOVD dst+0(FP), R1
+	MOVD 8(R1), R1
+	MOVD c+24(FP), R13
+	CMP $1, R13
+	BLT end7
+	MOVD dst+0(FP), R2
+	MOVD 0(R2), R2
+	ADD R11, R2
+	WORD $0x3dc0004c // ldr [12 2]
+	WORD $0x4e6cd400 // fadd [0 0 12]
+	WORD $0x3dc0044c // ldr [12 2]
+	WORD $0x4e6cd421 // fadd [1 1 12]
+	WORD $0x3dc0084c // ldr [12 2]
+	WORD $0x4e6cd442 // fadd [2 2 12]
+	WORD $0x3dc00c4c // ldr [12 2]
+	WORD $0x4e6cd463 // fadd [3 3 12]
+	ADD R1, R2
+	WORD $0x3dc0004c // ldr [12 2]
+	WORD $0x4e6cd484 // fadd [4 4 12]
+	WORD $0x3dc0044c // ldr [12 2]
+	WORD $0x4e6cd4a5 // fadd [5 5 12]
+	WORD $0x3dc0084c // ldr [12 2]
+	WORD $0x4e6cd4c6 // fadd [6 6 12]
+	WORD $0x3dc00c4c // ldr [12 2]
+	WORD $0x4e6cd4e7 // fadd [7 7 12]
+end7:
+	MOVD dst+0(FP), R2
+	MOVD 0(R2), R2
+	ADD R11, R2
+	WORD $0x3d800040 // str [0 2]
+	WORD $0x3d800441 // str [1 2]
+	WORD $0x3d800842 // str [2 2]
+	WORD $0x3d800c43 // str [3 2]
+	ADD R1, R2
+	WORD $0x3d800044 // str [4 2]
+	WORD $0x3d800445 // str [5 2]
+	WORD $0x3d800846 // str [6 2]
+	WORD $0x3d800c47 // str [7 2]
+	ADD $64, R11
+	ADD $-1, R10
+	CMP $1, R10
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonProduct1x8IndirectFloat64(SB), NOSPLIT, $0-48
+	MOVD height+40(FP), R10
+	MOVD $0, R11
+	CMP $1, R10
+	BLT end2
+loop1:
+	WORD $0x6e201c00 // eor [0 0 0]
+	WORD $0x6e211c21 // eor [1 1 1]
+	WORD $0x6e221c42 // eor [2 2 2]
+	WORD $0x6e231c63 // eor [3 3 3]
+	MOVD a+8(FP), R1
+	MOVD 0(R1), R1
+	MOVD a+8(FP), R2
+	MOVD 32(R2), R2
+	MOVD 0(R2), R3
+	ADD R1, R3
+	MOVD a+8(FP), R2
+	MOVD 40(R2), R2
+	MOVD b+16(FP), R0
+	MOVD 0(R0), R0
+	ADD R11, R0
+	MOVD b+16(FP), R1
+	MOVD 8(R1), R1
+	MOVD width+32(FP), R13
+	CMP $4, R13
+	BLT end4
+loop3:
+	MOVD 0(R2), R9
+	WORD $0x3dc00004 // ldr [4 0]
+	WORD $0x3dc00405 // ldr [5 0]
+	WORD $0x3dc00806 // ldr [6 0]
+	WORD $0x3dc00c07 // ldr [7 0]
+	ADD R9, R3, R14
+	WORD $0x4d40cdc8 // ld1r [8 14]
+	WORD $0x4e64cd00 // fmla [0 8 4]
+	WORD $0x4e65cd01 // fmla [1 8 5]
+	WORD $0x4e66cd02 // fmla [2 8 6]
+	WORD $0x4e67cd03 // fmla [3 8 7]
+	ADD R1, R0
+	MOVD 8(R2), R9
+	WORD $0x3dc00004 // ldr [4 0]
+	WORD $0x3dc00405 // ldr [5 0]
+	WORD $0x3dc00806 // ldr [6 0]
+	WORD $0x3dc00c07 // ldr [7 0]
+	ADD R9, R3, R14
+	WORD $0x4d40cdc8 // ld1r [8 14]
+	WORD $0x4e64cd00 // fmla [0 8 4]
+	WORD $0x4e65cd01 // fmla [1 8 5]
+	WORD $0x4e66cd02 // fmla [2 8 6]
+	WORD $0x4e67cd03 // fmla [3 8 7]
+	ADD R1, R0
+	MOVD 16(R2), R9
+	WORD $0x3dc00004 // ldr [4 0]
+	WORD $0x3dc00405 // ldr [5 0]
+	WORD $0x3dc00806 // ldr [6 0]
+	WORD $0x3dc00c07 // ldr [7 0]
+	ADD R9, R3, R14
+	WORD $0x4d40cdc8 // ld1r [8 14]
+	WORD $0x4e64cd00 // fmla [0 8 4]
+	WORD $0x4e65cd01 // fmla [1 8 5]
+	WORD $0x4e66cd02 // fmla [2 8 6]
+	WORD $0x4e67cd03 // fmla [3 8 7]
+	ADD R1, R0
+	MOVD 24(R2), R9
+	WORD $0x3dc00004 // ldr [4 0]
+	WORD $0x3dc00405 // ldr [5 0]
+	WORD $0x3dc00806 // ldr [6 0]
+	WORD $0x3dc00c07 // ldr [7 0]
+	ADD R9, R3, R14
+	WORD $0x4d40cdc8 // ld1r [8 14]
+	WORD $0x4e64cd00 // fmla [0 8 4]
+	WORD $0x4e65cd01 // fmla [1 8 5]
+	WORD $0x4e66cd02 // fmla [2 8 6]
+	WORD $0x4e67cd03 // fmla [3 8 7]
+	ADD R1, R0
+	ADD $32, R2
+	ADD $-4, R13
+	CMP $4, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	MOVD 0(R2), R9
+	WORD $0x3dc00004 // ldr [4 0]
+	WORD $0x3dc00405 // ldr [5 0]
+	WORD $0x3dc00806 // ldr [6 0]
+	WORD $0x3dc00c07 // ldr [7 0]
+	ADD R9, R3, R14
+	WORD $0x4d40cdc8 // ld1r [8 14]
+	WORD $0x4e64cd00 // fmla [0 8 4]
+	WORD $0x4e65cd01 // fmla [1 8 5]
+	WORD $0x4e66cd02 // fmla [2 8 6]
+	WORD $0x4e67cd03 // fmla [3 8 7]
+	ADD R1, R0
+	ADD $8, R2
+	ADD $-1, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	MOVD dst+0(FP), R1
+	MOVD 8(R1), R1
+	MOVD c+24(FP), R13
+	CMP $1, R13
+	BLT end7
+	MOVD dst+0(FP), R2
+	MOVD 0(R2), R2
+	ADD R11, R2
+	WORD $0x3dc00048 // ldr [8 2]
+	WORD $0x4e68d400 // fadd [0 0 8]
+	WORD $0x3dc00448 // ldr [8 2]
+	WORD $0x4e68d421 // fadd [1 1 8]
+	WORD $0x3dc00848 // ldr [8 2]
+	WORD $0x4e68d442 // fadd [2 2 8]
+	WORD $0x3dc00c48 // ldr [8 2]
+	WORD $0x4e68d463 // fadd [3 3 8]
+end7:
+	MOVD dst+0(FP), R2
+	MOVD 0(R2), R2
+	ADD R11, R2
+	WORD $0x3d800040 // str [0 2]
+	WORD $0x3d800441 // str [1 2]
+	WORD $0x3d800842 // str [2 2]
+	WORD $0x3d800c43 // str [3 2]
+	ADD $64, R11
+	ADD $-1, R10
+	CMP $1, R10
+	BGE loop1
+end2:
+	RET
+
 DATA neonShuffle8Constants<>+0(SB)/4, $0x0
 DATA neonShuffle8Constants<>+4(SB)/4, $0x4040404
 DATA neonShuffle8Constants<>+8(SB)/4, $0x3020100
@@ -18799,6 +20747,338 @@ end6:
 	CMP $1, R13
 	BGE loop3
 end4:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonShuffle8Down1Constants<>+0(SB)/4, $0x0
+DATA neonShuffle8Down1Constants<>+4(SB)/4, $0x4040404
+DATA neonShuffle8Down1Constants<>+8(SB)/4, $0x3020100
+GLOBL neonShuffle8Down1Constants<>(SB), RODATA|NOPTR, $12
+TEXT ·neonShuffle8Down1(SB), NOSPLIT, $0-48
+	MOVD $neonShuffle8Down1Constants<>(SB), R12
+	WORD $0x4d40c981 // ld1r [1 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c2 // ld1r [2 14]
+	ADD $8, R12, R14
+	WORD $0x4d40c9c3 // ld1r [3 14]
+	MOVD c+24(FP), R3
+	MOVD 8(R3), R3
+	MOVD c+24(FP), R2
+	MOVD 0(R2), R2
+	ADD R2, R3
+	MOVD a+8(FP), R7
+	MOVD 0(R7), R7
+	MOVD 8(R2), R5
+	ADD R5, R7
+	MOVD 16(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c0 // ldr [0 6]
+	MOVD dst+0(FP), R0
+	MOVD 0(R0), R0
+	MOVD dst+0(FP), R1
+	MOVD 8(R1), R1
+	MOVD b+16(FP), R4
+	MOVD 0(R4), R4
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD 0(R4), R5
+	ADD $8, R4
+	MOVD R7, R6
+	ADD R5, R6
+	WORD $0x4ea29c05 // mul [5 0 2]
+	WORD $0x4ea384a5 // add [5 5 3]
+	WORD $0xbd4000c6 // ldr [6 6]
+	WORD $0x2f08a4c6 // uxtl [6 6]
+	WORD $0x2f10a4c6 // uxtl [6 6]
+	WORD $0x4e0500c5 // tbl [5 6 5]
+	WORD $0x4ea03426 // cmgt [6 1 0]
+	WORD $0x6e651c26 // bsl [6 1 5]
+	WORD $0x4ea61cc4 // mov [4 6 6]
+	WORD $0x0e61289f // xtn [31 4]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD R1, R0
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonShuffle8Down2Constants<>+0(SB)/4, $0x0
+DATA neonShuffle8Down2Constants<>+4(SB)/4, $0x4040404
+DATA neonShuffle8Down2Constants<>+8(SB)/4, $0x3020100
+GLOBL neonShuffle8Down2Constants<>(SB), RODATA|NOPTR, $12
+TEXT ·neonShuffle8Down2(SB), NOSPLIT, $0-48
+	MOVD $neonShuffle8Down2Constants<>(SB), R12
+	WORD $0x4d40c982 // ld1r [2 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c3 // ld1r [3 14]
+	ADD $8, R12, R14
+	WORD $0x4d40c9c4 // ld1r [4 14]
+	MOVD c+24(FP), R3
+	MOVD 8(R3), R3
+	MOVD c+24(FP), R2
+	MOVD 0(R2), R2
+	ADD R2, R3
+	MOVD a+8(FP), R7
+	MOVD 0(R7), R7
+	MOVD 8(R2), R5
+	ADD R5, R7
+	MOVD 16(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c0 // ldr [0 6]
+	MOVD a+8(FP), R8
+	MOVD 0(R8), R8
+	MOVD 24(R2), R5
+	ADD R5, R8
+	MOVD 32(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c1 // ldr [1 6]
+	MOVD dst+0(FP), R0
+	MOVD 0(R0), R0
+	MOVD dst+0(FP), R1
+	MOVD 8(R1), R1
+	MOVD b+16(FP), R4
+	MOVD 0(R4), R4
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD 0(R4), R5
+	ADD $8, R4
+	MOVD R7, R6
+	ADD R5, R6
+	WORD $0x4ea39c06 // mul [6 0 3]
+	WORD $0x4ea484c6 // add [6 6 4]
+	WORD $0xbd4000c7 // ldr [7 6]
+	WORD $0x2f08a4e7 // uxtl [7 7]
+	WORD $0x2f10a4e7 // uxtl [7 7]
+	WORD $0x4e0600e6 // tbl [6 7 6]
+	WORD $0x4ea03447 // cmgt [7 2 0]
+	WORD $0x6e661c47 // bsl [7 2 6]
+	WORD $0x4ea71ce5 // mov [5 7 7]
+	MOVD R8, R6
+	ADD R5, R6
+	WORD $0x4ea39c26 // mul [6 1 3]
+	WORD $0x4ea484c6 // add [6 6 4]
+	WORD $0xbd4000c7 // ldr [7 6]
+	WORD $0x2f08a4e7 // uxtl [7 7]
+	WORD $0x2f10a4e7 // uxtl [7 7]
+	WORD $0x4e0600e6 // tbl [6 7 6]
+	WORD $0x4ea13447 // cmgt [7 2 1]
+	WORD $0x6e661ca7 // bsl [7 5 6]
+	WORD $0x4ea71ce5 // mov [5 7 7]
+	WORD $0x0e6128bf // xtn [31 5]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD R1, R0
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonShuffle8Down3Constants<>+0(SB)/4, $0x0
+DATA neonShuffle8Down3Constants<>+4(SB)/4, $0x4040404
+DATA neonShuffle8Down3Constants<>+8(SB)/4, $0x3020100
+GLOBL neonShuffle8Down3Constants<>(SB), RODATA|NOPTR, $12
+TEXT ·neonShuffle8Down3(SB), NOSPLIT, $0-48
+	MOVD $neonShuffle8Down3Constants<>(SB), R12
+	WORD $0x4d40c983 // ld1r [3 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c4 // ld1r [4 14]
+	ADD $8, R12, R14
+	WORD $0x4d40c9c5 // ld1r [5 14]
+	MOVD c+24(FP), R3
+	MOVD 8(R3), R3
+	MOVD c+24(FP), R2
+	MOVD 0(R2), R2
+	ADD R2, R3
+	MOVD a+8(FP), R7
+	MOVD 0(R7), R7
+	MOVD 8(R2), R5
+	ADD R5, R7
+	MOVD 16(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c0 // ldr [0 6]
+	MOVD a+8(FP), R8
+	MOVD 0(R8), R8
+	MOVD 24(R2), R5
+	ADD R5, R8
+	MOVD 32(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c1 // ldr [1 6]
+	MOVD a+8(FP), R9
+	MOVD 0(R9), R9
+	MOVD 40(R2), R5
+	ADD R5, R9
+	MOVD 48(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c2 // ldr [2 6]
+	MOVD dst+0(FP), R0
+	MOVD 0(R0), R0
+	MOVD dst+0(FP), R1
+	MOVD 8(R1), R1
+	MOVD b+16(FP), R4
+	MOVD 0(R4), R4
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD 0(R4), R5
+	ADD $8, R4
+	MOVD R7, R6
+	ADD R5, R6
+	WORD $0x4ea49c07 // mul [7 0 4]
+	WORD $0x4ea584e7 // add [7 7 5]
+	WORD $0xbd4000c8 // ldr [8 6]
+	WORD $0x2f08a508 // uxtl [8 8]
+	WORD $0x2f10a508 // uxtl [8 8]
+	WORD $0x4e070107 // tbl [7 8 7]
+	WORD $0x4ea03468 // cmgt [8 3 0]
+	WORD $0x6e671c68 // bsl [8 3 7]
+	WORD $0x4ea81d06 // mov [6 8 8]
+	MOVD R8, R6
+	ADD R5, R6
+	WORD $0x4ea49c27 // mul [7 1 4]
+	WORD $0x4ea584e7 // add [7 7 5]
+	WORD $0xbd4000c8 // ldr [8 6]
+	WORD $0x2f08a508 // uxtl [8 8]
+	WORD $0x2f10a508 // uxtl [8 8]
+	WORD $0x4e070107 // tbl [7 8 7]
+	WORD $0x4ea13468 // cmgt [8 3 1]
+	WORD $0x6e671cc8 // bsl [8 6 7]
+	WORD $0x4ea81d06 // mov [6 8 8]
+	MOVD R9, R6
+	ADD R5, R6
+	WORD $0x4ea49c47 // mul [7 2 4]
+	WORD $0x4ea584e7 // add [7 7 5]
+	WORD $0xbd4000c8 // ldr [8 6]
+	WORD $0x2f08a508 // uxtl [8 8]
+	WORD $0x2f10a508 // uxtl [8 8]
+	WORD $0x4e070107 // tbl [7 8 7]
+	WORD $0x4ea23468 // cmgt [8 3 2]
+	WORD $0x6e671cc8 // bsl [8 6 7]
+	WORD $0x4ea81d06 // mov [6 8 8]
+	WORD $0x0e6128df // xtn [31 6]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD R1, R0
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonShuffle8Down4Constants<>+0(SB)/4, $0x0
+DATA neonShuffle8Down4Constants<>+4(SB)/4, $0x4040404
+DATA neonShuffle8Down4Constants<>+8(SB)/4, $0x3020100
+GLOBL neonShuffle8Down4Constants<>(SB), RODATA|NOPTR, $12
+TEXT ·neonShuffle8Down4(SB), NOSPLIT, $0-48
+	MOVD $neonShuffle8Down4Constants<>(SB), R12
+	WORD $0x4d40c984 // ld1r [4 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c5 // ld1r [5 14]
+	ADD $8, R12, R14
+	WORD $0x4d40c9c6 // ld1r [6 14]
+	MOVD c+24(FP), R3
+	MOVD 8(R3), R3
+	MOVD c+24(FP), R2
+	MOVD 0(R2), R2
+	ADD R2, R3
+	MOVD a+8(FP), R7
+	MOVD 0(R7), R7
+	MOVD 8(R2), R5
+	ADD R5, R7
+	MOVD 16(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c0 // ldr [0 6]
+	MOVD a+8(FP), R8
+	MOVD 0(R8), R8
+	MOVD 24(R2), R5
+	ADD R5, R8
+	MOVD 32(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c1 // ldr [1 6]
+	MOVD a+8(FP), R9
+	MOVD 0(R9), R9
+	MOVD 40(R2), R5
+	ADD R5, R9
+	MOVD 48(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c2 // ldr [2 6]
+	MOVD a+8(FP), R10
+	MOVD 0(R10), R10
+	MOVD 56(R2), R5
+	ADD R5, R10
+	MOVD 64(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c3 // ldr [3 6]
+	MOVD dst+0(FP), R0
+	MOVD 0(R0), R0
+	MOVD dst+0(FP), R1
+	MOVD 8(R1), R1
+	MOVD b+16(FP), R4
+	MOVD 0(R4), R4
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD 0(R4), R5
+	ADD $8, R4
+	MOVD R7, R6
+	ADD R5, R6
+	WORD $0x4ea59c08 // mul [8 0 5]
+	WORD $0x4ea68508 // add [8 8 6]
+	WORD $0xbd4000c9 // ldr [9 6]
+	WORD $0x2f08a529 // uxtl [9 9]
+	WORD $0x2f10a529 // uxtl [9 9]
+	WORD $0x4e080128 // tbl [8 9 8]
+	WORD $0x4ea03489 // cmgt [9 4 0]
+	WORD $0x6e681c89 // bsl [9 4 8]
+	WORD $0x4ea91d27 // mov [7 9 9]
+	MOVD R8, R6
+	ADD R5, R6
+	WORD $0x4ea59c28 // mul [8 1 5]
+	WORD $0x4ea68508 // add [8 8 6]
+	WORD $0xbd4000c9 // ldr [9 6]
+	WORD $0x2f08a529 // uxtl [9 9]
+	WORD $0x2f10a529 // uxtl [9 9]
+	WORD $0x4e080128 // tbl [8 9 8]
+	WORD $0x4ea13489 // cmgt [9 4 1]
+	WORD $0x6e681ce9 // bsl [9 7 8]
+	WORD $0x4ea91d27 // mov [7 9 9]
+	MOVD R9, R6
+	ADD R5, R6
+	WORD $0x4ea59c48 // mul [8 2 5]
+	WORD $0x4ea68508 // add [8 8 6]
+	WORD $0xbd4000c9 // ldr [9 6]
+	WORD $0x2f08a529 // uxtl [9 9]
+	WORD $0x2f10a529 // uxtl [9 9]
+	WORD $0x4e080128 // tbl [8 9 8]
+	WORD $0x4ea23489 // cmgt [9 4 2]
+	WORD $0x6e681ce9 // bsl [9 7 8]
+	WORD $0x4ea91d27 // mov [7 9 9]
+	MOVD R10, R6
+	ADD R5, R6
+	WORD $0x4ea59c68 // mul [8 3 5]
+	WORD $0x4ea68508 // add [8 8 6]
+	WORD $0xbd4000c9 // ldr [9 6]
+	WORD $0x2f08a529 // uxtl [9 9]
+	WORD $0x2f10a529 // uxtl [9 9]
+	WORD $0x4e080128 // tbl [8 9 8]
+	WORD $0x4ea33489 // cmgt [9 4 3]
+	WORD $0x6e681ce9 // bsl [9 7 8]
+	WORD $0x4ea91d27 // mov [7 9 9]
+	WORD $0x0e6128ff // xtn [31 7]
+	WORD $0x0e212bff // xtn [31 31]
+	WORD $0xbd00001f // str [31 0]
+	ADD R1, R0
 	ADD $-1, R11
 	CMP $1, R11
 	BGE loop1
@@ -18881,6 +21161,324 @@ end4:
 end2:
 	RET
 
+DATA neonShuffle16Down1Constants<>+0(SB)/4, $0x0
+DATA neonShuffle16Down1Constants<>+4(SB)/4, $0x4040404
+DATA neonShuffle16Down1Constants<>+8(SB)/4, $0x3020100
+GLOBL neonShuffle16Down1Constants<>(SB), RODATA|NOPTR, $12
+TEXT ·neonShuffle16Down1(SB), NOSPLIT, $0-48
+	MOVD $neonShuffle16Down1Constants<>(SB), R12
+	WORD $0x4d40c981 // ld1r [1 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c2 // ld1r [2 14]
+	ADD $8, R12, R14
+	WORD $0x4d40c9c3 // ld1r [3 14]
+	MOVD c+24(FP), R3
+	MOVD 8(R3), R3
+	MOVD c+24(FP), R2
+	MOVD 0(R2), R2
+	ADD R2, R3
+	MOVD a+8(FP), R7
+	MOVD 0(R7), R7
+	MOVD 8(R2), R5
+	ADD R5, R7
+	MOVD 16(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c0 // ldr [0 6]
+	MOVD dst+0(FP), R0
+	MOVD 0(R0), R0
+	MOVD dst+0(FP), R1
+	MOVD 8(R1), R1
+	MOVD b+16(FP), R4
+	MOVD 0(R4), R4
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD 0(R4), R5
+	ADD $8, R4
+	MOVD R7, R6
+	ADD R5, R6
+	WORD $0x4ea29c05 // mul [5 0 2]
+	WORD $0x4ea384a5 // add [5 5 3]
+	WORD $0xfd4000c6 // ldr [6 6]
+	WORD $0x2f10a4c6 // uxtl [6 6]
+	WORD $0x4e0500c5 // tbl [5 6 5]
+	WORD $0x4ea03426 // cmgt [6 1 0]
+	WORD $0x6e651c26 // bsl [6 1 5]
+	WORD $0x4ea61cc4 // mov [4 6 6]
+	WORD $0x0e61289f // xtn [31 4]
+	WORD $0xfd00001f // str [31 0]
+	ADD R1, R0
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonShuffle16Down2Constants<>+0(SB)/4, $0x0
+DATA neonShuffle16Down2Constants<>+4(SB)/4, $0x4040404
+DATA neonShuffle16Down2Constants<>+8(SB)/4, $0x3020100
+GLOBL neonShuffle16Down2Constants<>(SB), RODATA|NOPTR, $12
+TEXT ·neonShuffle16Down2(SB), NOSPLIT, $0-48
+	MOVD $neonShuffle16Down2Constants<>(SB), R12
+	WORD $0x4d40c982 // ld1r [2 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c3 // ld1r [3 14]
+	ADD $8, R12, R14
+	WORD $0x4d40c9c4 // ld1r [4 14]
+	MOVD c+24(FP), R3
+	MOVD 8(R3), R3
+	MOVD c+24(FP), R2
+	MOVD 0(R2), R2
+	ADD R2, R3
+	MOVD a+8(FP), R7
+	MOVD 0(R7), R7
+	MOVD 8(R2), R5
+	ADD R5, R7
+	MOVD 16(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c0 // ldr [0 6]
+	MOVD a+8(FP), R8
+	MOVD 0(R8), R8
+	MOVD 24(R2), R5
+	ADD R5, R8
+	MOVD 32(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c1 // ldr [1 6]
+	MOVD dst+0(FP), R0
+	MOVD 0(R0), R0
+	MOVD dst+0(FP), R1
+	MOVD 8(R1), R1
+	MOVD b+16(FP), R4
+	MOVD 0(R4), R4
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD 0(R4), R5
+	ADD $8, R4
+	MOVD R7, R6
+	ADD R5, R6
+	WORD $0x4ea39c06 // mul [6 0 3]
+	WORD $0x4ea484c6 // add [6 6 4]
+	WORD $0xfd4000c7 // ldr [7 6]
+	WORD $0x2f10a4e7 // uxtl [7 7]
+	WORD $0x4e0600e6 // tbl [6 7 6]
+	WORD $0x4ea03447 // cmgt [7 2 0]
+	WORD $0x6e661c47 // bsl [7 2 6]
+	WORD $0x4ea71ce5 // mov [5 7 7]
+	MOVD R8, R6
+	ADD R5, R6
+	WORD $0x4ea39c26 // mul [6 1 3]
+	WORD $0x4ea484c6 // add [6 6 4]
+	WORD $0xfd4000c7 // ldr [7 6]
+	WORD $0x2f10a4e7 // uxtl [7 7]
+	WORD $0x4e0600e6 // tbl [6 7 6]
+	WORD $0x4ea13447 // cmgt [7 2 1]
+	WORD $0x6e661ca7 // bsl [7 5 6]
+	WORD $0x4ea71ce5 // mov [5 7 7]
+	WORD $0x0e6128bf // xtn [31 5]
+	WORD $0xfd00001f // str [31 0]
+	ADD R1, R0
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonShuffle16Down3Constants<>+0(SB)/4, $0x0
+DATA neonShuffle16Down3Constants<>+4(SB)/4, $0x4040404
+DATA neonShuffle16Down3Constants<>+8(SB)/4, $0x3020100
+GLOBL neonShuffle16Down3Constants<>(SB), RODATA|NOPTR, $12
+TEXT ·neonShuffle16Down3(SB), NOSPLIT, $0-48
+	MOVD $neonShuffle16Down3Constants<>(SB), R12
+	WORD $0x4d40c983 // ld1r [3 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c4 // ld1r [4 14]
+	ADD $8, R12, R14
+	WORD $0x4d40c9c5 // ld1r [5 14]
+	MOVD c+24(FP), R3
+	MOVD 8(R3), R3
+	MOVD c+24(FP), R2
+	MOVD 0(R2), R2
+	ADD R2, R3
+	MOVD a+8(FP), R7
+	MOVD 0(R7), R7
+	MOVD 8(R2), R5
+	ADD R5, R7
+	MOVD 16(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c0 // ldr [0 6]
+	MOVD a+8(FP), R8
+	MOVD 0(R8), R8
+	MOVD 24(R2), R5
+	ADD R5, R8
+	MOVD 32(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c1 // ldr [1 6]
+	MOVD a+8(FP), R9
+	MOVD 0(R9), R9
+	MOVD 40(R2), R5
+	ADD R5, R9
+	MOVD 48(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c2 // ldr [2 6]
+	MOVD dst+0(FP), R0
+	MOVD 0(R0), R0
+	MOVD dst+0(FP), R1
+	MOVD 8(R1), R1
+	MOVD b+16(FP), R4
+	MOVD 0(R4), R4
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD 0(R4), R5
+	ADD $8, R4
+	MOVD R7, R6
+	ADD R5, R6
+	WORD $0x4ea49c07 // mul [7 0 4]
+	WORD $0x4ea584e7 // add [7 7 5]
+	WORD $0xfd4000c8 // ldr [8 6]
+	WORD $0x2f10a508 // uxtl [8 8]
+	WORD $0x4e070107 // tbl [7 8 7]
+	WORD $0x4ea03468 // cmgt [8 3 0]
+	WORD $0x6e671c68 // bsl [8 3 7]
+	WORD $0x4ea81d06 // mov [6 8 8]
+	MOVD R8, R6
+	ADD R5, R6
+	WORD $0x4ea49c27 // mul [7 1 4]
+	WORD $0x4ea584e7 // add [7 7 5]
+	WORD $0xfd4000c8 // ldr [8 6]
+	WORD $0x2f10a508 // uxtl [8 8]
+	WORD $0x4e070107 // tbl [7 8 7]
+	WORD $0x4ea13468 // cmgt [8 3 1]
+	WORD $0x6e671cc8 // bsl [8 6 7]
+	WORD $0x4ea81d06 // mov [6 8 8]
+	MOVD R9, R6
+	ADD R5, R6
+	WORD $0x4ea49c47 // mul [7 2 4]
+	WORD $0x4ea584e7 // add [7 7 5]
+	WORD $0xfd4000c8 // ldr [8 6]
+	WORD $0x2f10a508 // uxtl [8 8]
+	WORD $0x4e070107 // tbl [7 8 7]
+	WORD $0x4ea23468 // cmgt [8 3 2]
+	WORD $0x6e671cc8 // bsl [8 6 7]
+	WORD $0x4ea81d06 // mov [6 8 8]
+	WORD $0x0e6128df // xtn [31 6]
+	WORD $0xfd00001f // str [31 0]
+	ADD R1, R0
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonShuffle16Down4Constants<>+0(SB)/4, $0x0
+DATA neonShuffle16Down4Constants<>+4(SB)/4, $0x4040404
+DATA neonShuffle16Down4Constants<>+8(SB)/4, $0x3020100
+GLOBL neonShuffle16Down4Constants<>(SB), RODATA|NOPTR, $12
+TEXT ·neonShuffle16Down4(SB), NOSPLIT, $0-48
+	MOVD $neonShuffle16Down4Constants<>(SB), R12
+	WORD $0x4d40c984 // ld1r [4 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c5 // ld1r [5 14]
+	ADD $8, R12, R14
+	WORD $0x4d40c9c6 // ld1r [6 14]
+	MOVD c+24(FP), R3
+	MOVD 8(R3), R3
+	MOVD c+24(FP), R2
+	MOVD 0(R2), R2
+	ADD R2, R3
+	MOVD a+8(FP), R7
+	MOVD 0(R7), R7
+	MOVD 8(R2), R5
+	ADD R5, R7
+	MOVD 16(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c0 // ldr [0 6]
+	MOVD a+8(FP), R8
+	MOVD 0(R8), R8
+	MOVD 24(R2), R5
+	ADD R5, R8
+	MOVD 32(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c1 // ldr [1 6]
+	MOVD a+8(FP), R9
+	MOVD 0(R9), R9
+	MOVD 40(R2), R5
+	ADD R5, R9
+	MOVD 48(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c2 // ldr [2 6]
+	MOVD a+8(FP), R10
+	MOVD 0(R10), R10
+	MOVD 56(R2), R5
+	ADD R5, R10
+	MOVD 64(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c3 // ldr [3 6]
+	MOVD dst+0(FP), R0
+	MOVD 0(R0), R0
+	MOVD dst+0(FP), R1
+	MOVD 8(R1), R1
+	MOVD b+16(FP), R4
+	MOVD 0(R4), R4
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD 0(R4), R5
+	ADD $8, R4
+	MOVD R7, R6
+	ADD R5, R6
+	WORD $0x4ea59c08 // mul [8 0 5]
+	WORD $0x4ea68508 // add [8 8 6]
+	WORD $0xfd4000c9 // ldr [9 6]
+	WORD $0x2f10a529 // uxtl [9 9]
+	WORD $0x4e080128 // tbl [8 9 8]
+	WORD $0x4ea03489 // cmgt [9 4 0]
+	WORD $0x6e681c89 // bsl [9 4 8]
+	WORD $0x4ea91d27 // mov [7 9 9]
+	MOVD R8, R6
+	ADD R5, R6
+	WORD $0x4ea59c28 // mul [8 1 5]
+	WORD $0x4ea68508 // add [8 8 6]
+	WORD $0xfd4000c9 // ldr [9 6]
+	WORD $0x2f10a529 // uxtl [9 9]
+	WORD $0x4e080128 // tbl [8 9 8]
+	WORD $0x4ea13489 // cmgt [9 4 1]
+	WORD $0x6e681ce9 // bsl [9 7 8]
+	WORD $0x4ea91d27 // mov [7 9 9]
+	MOVD R9, R6
+	ADD R5, R6
+	WORD $0x4ea59c48 // mul [8 2 5]
+	WORD $0x4ea68508 // add [8 8 6]
+	WORD $0xfd4000c9 // ldr [9 6]
+	WORD $0x2f10a529 // uxtl [9 9]
+	WORD $0x4e080128 // tbl [8 9 8]
+	WORD $0x4ea23489 // cmgt [9 4 2]
+	WORD $0x6e681ce9 // bsl [9 7 8]
+	WORD $0x4ea91d27 // mov [7 9 9]
+	MOVD R10, R6
+	ADD R5, R6
+	WORD $0x4ea59c68 // mul [8 3 5]
+	WORD $0x4ea68508 // add [8 8 6]
+	WORD $0xfd4000c9 // ldr [9 6]
+	WORD $0x2f10a529 // uxtl [9 9]
+	WORD $0x4e080128 // tbl [8 9 8]
+	WORD $0x4ea33489 // cmgt [9 4 3]
+	WORD $0x6e681ce9 // bsl [9 7 8]
+	WORD $0x4ea91d27 // mov [7 9 9]
+	WORD $0x0e6128ff // xtn [31 7]
+	WORD $0xfd00001f // str [31 0]
+	ADD R1, R0
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
 DATA neonShuffle32Constants<>+0(SB)/4, $0x0
 DATA neonShuffle32Constants<>+4(SB)/4, $0x4040404
 DATA neonShuffle32Constants<>+8(SB)/4, $0x3020100
@@ -18946,6 +21544,340 @@ end6:
 	ADD $16, R0
 	ADD $8, R2
 	ADD $-1, R13
+	CMP $1, R13
+	BGE loop3
+end4:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonShuffle32Down1Constants<>+0(SB)/4, $0x0
+DATA neonShuffle32Down1Constants<>+4(SB)/4, $0x4040404
+DATA neonShuffle32Down1Constants<>+8(SB)/4, $0x3020100
+GLOBL neonShuffle32Down1Constants<>(SB), RODATA|NOPTR, $12
+TEXT ·neonShuffle32Down1(SB), NOSPLIT, $0-48
+	MOVD $neonShuffle32Down1Constants<>(SB), R12
+	WORD $0x4d40c981 // ld1r [1 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c2 // ld1r [2 14]
+	ADD $8, R12, R14
+	WORD $0x4d40c9c3 // ld1r [3 14]
+	MOVD c+24(FP), R3
+	MOVD 8(R3), R3
+	MOVD c+24(FP), R2
+	MOVD 0(R2), R2
+	ADD R2, R3
+	MOVD a+8(FP), R7
+	MOVD 0(R7), R7
+	MOVD 8(R2), R5
+	ADD R5, R7
+	MOVD 16(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c0 // ldr [0 6]
+	MOVD dst+0(FP), R0
+	MOVD 0(R0), R0
+	MOVD dst+0(FP), R1
+	MOVD 8(R1), R1
+	MOVD b+16(FP), R4
+	MOVD 0(R4), R4
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD 0(R4), R5
+	ADD $8, R4
+	MOVD R7, R6
+	ADD R5, R6
+	WORD $0x4ea29c05 // mul [5 0 2]
+	WORD $0x4ea384a5 // add [5 5 3]
+	WORD $0x3dc000c6 // ldr [6 6]
+	WORD $0x4e0500c5 // tbl [5 6 5]
+	WORD $0x4ea03426 // cmgt [6 1 0]
+	WORD $0x6e651c26 // bsl [6 1 5]
+	WORD $0x4ea61cc4 // mov [4 6 6]
+	WORD $0x3d800004 // str [4 0]
+	ADD R1, R0
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonShuffle32Down2Constants<>+0(SB)/4, $0x0
+DATA neonShuffle32Down2Constants<>+4(SB)/4, $0x4040404
+DATA neonShuffle32Down2Constants<>+8(SB)/4, $0x3020100
+GLOBL neonShuffle32Down2Constants<>(SB), RODATA|NOPTR, $12
+TEXT ·neonShuffle32Down2(SB), NOSPLIT, $0-48
+	MOVD $neonShuffle32Down2Constants<>(SB), R12
+	WORD $0x4d40c982 // ld1r [2 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c3 // ld1r [3 14]
+	ADD $8, R12, R14
+	WORD $0x4d40c9c4 // ld1r [4 14]
+	MOVD c+24(FP), R3
+	MOVD 8(R3), R3
+	MOVD c+24(FP), R2
+	MOVD 0(R2), R2
+	ADD R2, R3
+	MOVD a+8(FP), R7
+	MOVD 0(R7), R7
+	MOVD 8(R2), R5
+	ADD R5, R7
+	MOVD 16(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c0 // ldr [0 6]
+	MOVD a+8(FP), R8
+	MOVD 0(R8), R8
+	MOVD 24(R2), R5
+	ADD R5, R8
+	MOVD 32(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c1 // ldr [1 6]
+	MOVD dst+0(FP), R0
+	MOVD 0(R0), R0
+	MOVD dst+0(FP), R1
+	MOVD 8(R1), R1
+	MOVD b+16(FP), R4
+	MOVD 0(R4), R4
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD 0(R4), R5
+	ADD $8, R4
+	MOVD R7, R6
+	ADD R5, R6
+	WORD $0x4ea39c06 // mul [6 0 3]
+	WORD $0x4ea484c6 // add [6 6 4]
+	WORD $0x3dc000c7 // ldr [7 6]
+	WORD $0x4e0600e6 // tbl [6 7 6]
+	WORD $0x4ea03447 // cmgt [7 2 0]
+	WORD $0x6e661c47 // bsl [7 2 6]
+	WORD $0x4ea71ce5 // mov [5 7 7]
+	MOVD R8, R6
+	ADD R5, R6
+	WORD $0x4ea39c26 // mul [6 1 3]
+	WORD $0x4ea484c6 // add [6 6 4]
+	WORD $0x3dc000c7 // ldr [7 6]
+	WORD $0x4e0600e6 // tbl [6 7 6]
+	WORD $0x4ea13447 // cmgt [7 2 1]
+	WORD $0x6e661ca7 // bsl [7 5 6]
+	WORD $0x4ea71ce5 // mov [5 7 7]
+	WORD $0x3d800005 // str [5 0]
+	ADD R1, R0
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonShuffle32Down3Constants<>+0(SB)/4, $0x0
+DATA neonShuffle32Down3Constants<>+4(SB)/4, $0x4040404
+DATA neonShuffle32Down3Constants<>+8(SB)/4, $0x3020100
+GLOBL neonShuffle32Down3Constants<>(SB), RODATA|NOPTR, $12
+TEXT ·neonShuffle32Down3(SB), NOSPLIT, $0-48
+	MOVD $neonShuffle32Down3Constants<>(SB), R12
+	WORD $0x4d40c983 // ld1r [3 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c4 // ld1r [4 14]
+	ADD $8, R12, R14
+	WORD $0x4d40c9c5 // ld1r [5 14]
+	MOVD c+24(FP), R3
+	MOVD 8(R3), R3
+	MOVD c+24(FP), R2
+	MOVD 0(R2), R2
+	ADD R2, R3
+	MOVD a+8(FP), R7
+	MOVD 0(R7), R7
+	MOVD 8(R2), R5
+	ADD R5, R7
+	MOVD 16(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c0 // ldr [0 6]
+	MOVD a+8(FP), R8
+	MOVD 0(R8), R8
+	MOVD 24(R2), R5
+	ADD R5, R8
+	MOVD 32(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c1 // ldr [1 6]
+	MOVD a+8(FP), R9
+	MOVD 0(R9), R9
+	MOVD 40(R2), R5
+	ADD R5, R9
+	MOVD 48(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c2 // ldr [2 6]
+	MOVD dst+0(FP), R0
+	MOVD 0(R0), R0
+	MOVD dst+0(FP), R1
+	MOVD 8(R1), R1
+	MOVD b+16(FP), R4
+	MOVD 0(R4), R4
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD 0(R4), R5
+	ADD $8, R4
+	MOVD R7, R6
+	ADD R5, R6
+	WORD $0x4ea49c07 // mul [7 0 4]
+	WORD $0x4ea584e7 // add [7 7 5]
+	WORD $0x3dc000c8 // ldr [8 6]
+	WORD $0x4e070107 // tbl [7 8 7]
+	WORD $0x4ea03468 // cmgt [8 3 0]
+	WORD $0x6e671c68 // bsl [8 3 7]
+	WORD $0x4ea81d06 // mov [6 8 8]
+	MOVD R8, R6
+	ADD R5, R6
+	WORD $0x4ea49c27 // mul [7 1 4]
+	WORD $0x4ea584e7 // add [7 7 5]
+	WORD $0x3dc000c8 // ldr [8 6]
+	WORD $0x4e070107 // tbl [7 8 7]
+	WORD $0x4ea13468 // cmgt [8 3 1]
+	WORD $0x6e671cc8 // bsl [8 6 7]
+	WORD $0x4ea81d06 // mov [6 8 8]
+	MOVD R9, R6
+	ADD R5, R6
+	WORD $0x4ea49c47 // mul [7 2 4]
+	WORD $0x4ea584e7 // add [7 7 5]
+	WORD $0x3dc000c8 // ldr [8 6]
+	WORD $0x4e070107 // tbl [7 8 7]
+	WORD $0x4ea23468 // cmgt [8 3 2]
+	WORD $0x6e671cc8 // bsl [8 6 7]
+	WORD $0x4ea81d06 // mov [6 8 8]
+	WORD $0x3d800006 // str [6 0]
+	ADD R1, R0
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonShuffle32Down4Constants<>+0(SB)/4, $0x0
+DATA neonShuffle32Down4Constants<>+4(SB)/4, $0x4040404
+DATA neonShuffle32Down4Constants<>+8(SB)/4, $0x3020100
+GLOBL neonShuffle32Down4Constants<>(SB), RODATA|NOPTR, $12
+TEXT ·neonShuffle32Down4(SB), NOSPLIT, $0-48
+	MOVD $neonShuffle32Down4Constants<>(SB), R12
+	WORD $0x4d40c984 // ld1r [4 12]
+	ADD $4, R12, R14
+	WORD $0x4d40c9c5 // ld1r [5 14]
+	ADD $8, R12, R14
+	WORD $0x4d40c9c6 // ld1r [6 14]
+	MOVD c+24(FP), R3
+	MOVD 8(R3), R3
+	MOVD c+24(FP), R2
+	MOVD 0(R2), R2
+	ADD R2, R3
+	MOVD a+8(FP), R7
+	MOVD 0(R7), R7
+	MOVD 8(R2), R5
+	ADD R5, R7
+	MOVD 16(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c0 // ldr [0 6]
+	MOVD a+8(FP), R8
+	MOVD 0(R8), R8
+	MOVD 24(R2), R5
+	ADD R5, R8
+	MOVD 32(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c1 // ldr [1 6]
+	MOVD a+8(FP), R9
+	MOVD 0(R9), R9
+	MOVD 40(R2), R5
+	ADD R5, R9
+	MOVD 48(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c2 // ldr [2 6]
+	MOVD a+8(FP), R10
+	MOVD 0(R10), R10
+	MOVD 56(R2), R5
+	ADD R5, R10
+	MOVD 64(R2), R6
+	ADD R3, R6
+	WORD $0x3dc000c3 // ldr [3 6]
+	MOVD dst+0(FP), R0
+	MOVD 0(R0), R0
+	MOVD dst+0(FP), R1
+	MOVD 8(R1), R1
+	MOVD b+16(FP), R4
+	MOVD 0(R4), R4
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD 0(R4), R5
+	ADD $8, R4
+	MOVD R7, R6
+	ADD R5, R6
+	WORD $0x4ea59c08 // mul [8 0 5]
+	WORD $0x4ea68508 // add [8 8 6]
+	WORD $0x3dc000c9 // ldr [9 6]
+	WORD $0x4e080128 // tbl [8 9 8]
+	WORD $0x4ea03489 // cmgt [9 4 0]
+	WORD $0x6e681c89 // bsl [9 4 8]
+	WORD $0x4ea91d27 // mov [7 9 9]
+	MOVD R8, R6
+	ADD R5, R6
+	WORD $0x4ea59c28 // mul [8 1 5]
+	WORD $0x4ea68508 // add [8 8 6]
+	WORD $0x3dc000c9 // ldr [9 6]
+	WORD $0x4e080128 // tbl [8 9 8]
+	WORD $0x4ea13489 // cmgt [9 4 1]
+	WORD $0x6e681ce9 // bsl [9 7 8]
+	WORD $0x4ea91d27 // mov [7 9 9]
+	MOVD R9, R6
+	ADD R5, R6
+	WORD $0x4ea59c48 // mul [8 2 5]
+	WORD $0x4ea68508 // add [8 8 6]
+	WORD $0x3dc000c9 // ldr [9 6]
+	WORD $0x4e080128 // tbl [8 9 8]
+	WORD $0x4ea23489 // cmgt [9 4 2]
+	WORD $0x6e681ce9 // bsl [9 7 8]
+	WORD $0x4ea91d27 // mov [7 9 9]
+	MOVD R10, R6
+	ADD R5, R6
+	WORD $0x4ea59c68 // mul [8 3 5]
+	WORD $0x4ea68508 // add [8 8 6]
+	WORD $0x3dc000c9 // ldr [9 6]
+	WORD $0x4e080128 // tbl [8 9 8]
+	WORD $0x4ea33489 // cmgt [9 4 3]
+	WORD $0x6e681ce9 // bsl [9 7 8]
+	WORD $0x4ea91d27 // mov [7 9 9]
+	WORD $0x3d800007 // str [7 0]
+	ADD R1, R0
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+TEXT ·neonPrefetch(SB), NOSPLIT, $0-48
+	MOVD a+8(FP), R8
+	MOVD 24(R8), R8
+	MOVD a+8(FP), R4
+	MOVD 0(R4), R4
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD width+32(FP), R13
+	CMP $1, R13
+	BLT end4
+loop3:
+	ADD R8, R1, R14
+	PRFM 0(R14), PLDL1KEEP
+	ADD $64, R1
+	ADD $-64, R13
 	CMP $1, R13
 	BGE loop3
 end4:

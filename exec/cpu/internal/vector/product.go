@@ -24,6 +24,15 @@ func (s *Set) MicroKernels(d graph.DType) []MicroKernel {
 	return portableKernels[float32]()
 }
 
+// Indirect is a left operand whose element is at Start plus the byte offsets of its row and of its step of the depth.
+type Indirect struct {
+	Operand
+	Rows, Steps *int // the first of each
+}
+
+// IndirectKernels is MicroKernels for an a that is the Operand of an Indirect. It is nil without assembly.
+func (s *Set) IndirectKernels(d graph.DType) []MicroKernel { return s.indirect[d.Size()] }
+
 // Dot returns the Func that puts the dot product of each line of a and b into an element
 // of dst's first line, for float32 or float64. It rounds no width up.
 func (s *Set) Dot(d graph.DType) Func {

@@ -10,16 +10,18 @@ type Set struct {
 	// Stream, unless it is nil, copies 4-byte elements around the caches. It must write whole cache lines,
 	// which other threads see once this one has called Fence, whose arguments are ignored.
 	Stream, Fence Func
+	// Prefetch, unless it is nil, fetches width bytes from Ahead of each of a's lines. They need not be valid.
+	Prefetch Func
 	// Pairs is nil unless it is faster than widening.
 	Pairs *Pairs
 
 	maps      map[signature]Func
 	compounds map[compound]Func
 	folds     map[signature]Func // a dot product is under MulAdd
-	// products and transposers are by element size.
-	products    map[int][]MicroKernel
-	transposers map[int]transposer
-	shuffler    shuffler
+	// products, indirect and transposers are by element size.
+	products, indirect map[int][]MicroKernel
+	transposers        map[int]transposer
+	shuffler           shuffler
 }
 
 // Portable runs everywhere.

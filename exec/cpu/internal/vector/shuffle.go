@@ -3,6 +3,7 @@ package vector
 import (
 	"math"
 	"math/bits"
+	"slices"
 	"unsafe"
 )
 
@@ -12,21 +13,24 @@ const Nowhere = math.MinInt
 // shuffler is a Set's way to follow patterns.
 type shuffler struct {
 	lanes int
-	sized [3]Func // for elements of 1, 2 and 4 bytes
+	// sized is for elements of 1, 2 and 4 bytes. The first of each does whole lines. The rest do one
+	// vector of all lines, made from as many windows as their index.
+	sized [3][]Func
 }
 
 // Pattern reads lines whose elements lie at fixed offsets from each line's start: strided, repeated,
 // padded or in windows. Each vector of the result is put together from a few vectors of the source.
 type Pattern struct {
-	f           Func // or nil
-	size, lanes int  // of the parts that are moved
-	parts       int  // in an element
+	f           []Func // or nil
+	size, lanes int    // of the parts that are moved
+	parts       int    // in an element
 	// steps has, for each vector, a count and that many pairs: the byte offsets of a window in the source,
 	// and of an order. An order has, for each lane, the lane of the window that it takes, or -1.
 	steps  []int64
 	starts []int // in steps, by vector
 	orders []int32
-	reach  int // bytes from a line's start to the end of its last window
+	// The windows lie between these byte offsets from a line's start.
+	from, to int
 }
 
 // Pattern returns the pattern of length elements of that size.
@@ -57,7 +61,8 @@ func (s *Set) Pattern(size, length int, offset func(i int) int) *Pattern {
 			if _, ok := known[order]; !ok {
 				known[order], p.orders = 4*len(p.orders), append(p.orders, order[:]...)
 			}
-			p.steps, p.reach = append(p.steps, int64(window*p.size), int64(known[order])), max(p.reach, (window+p.lanes)*p.size)
+			p.steps = append(p.steps, int64(window*p.size), int64(known[order]))
+			p.from, p.to = least*p.size, max(p.to, (window+p.lanes)*p.size)
 			p.steps[count]++
 		}
 	}
@@ -102,20 +107,29 @@ func (p *Pattern) Cost() float64 {
 }
 
 // Read fills a line of o[0] for each of lines, which are byte offsets in src, with width elements of the
-// pattern from first on. first is a multiple of Lanes, and width may be rounded up to one. The rest of o is scratch.
+// pattern from first on. first is a multiple of Lanes, and width may be rounded up to one. Elements outside src are zero. It changes o.
 func (p *Pattern) Read(o *[4]Operand, src []byte, lines []int, first, width int) {
-	steps, vectors, last := p.steps[p.starts[first*p.parts/p.lanes]:], (width*p.parts+p.lanes-1)/p.lanes, math.MinInt
-	for _, line := range lines {
-		last = max(last, line)
-	}
-	// A window overhangs the source only if the whole pattern is shorter than a vector.
-	if p.f == nil || last+p.reach > len(src) {
+	steps, vectors := p.steps[p.starts[first*p.parts/p.lanes]:], (width*p.parts+p.lanes-1)/p.lanes
+	if p.f == nil || slices.Min(lines)+p.from < 0 || slices.Max(lines)+p.to > len(src) {
 		[...]follower{follow[uint8], follow[uint16], follow[uint32]}[p.size/2](p, &o[0], src, lines, steps, vectors)
 		return
 	}
 	o[1], o[2] = Operand{Start: unsafe.Pointer(unsafe.SliceData(src))}, Operand{Start: unsafe.Pointer(&lines[0])}
-	o[3] = Operand{Start: unsafe.Pointer(&steps[0]), Stride: 8 * len(steps)}
-	p.f(&o[0], &o[1], &o[2], &o[3], vectors, len(lines))
+	const manyLines = 8
+	for ; vectors > 0; vectors-- {
+		o[3] = Operand{Start: unsafe.Pointer(&steps[0]), Stride: 8 * len(steps)}
+		if len(lines) < manyLines {
+			p.f[0](&o[0], &o[1], &o[2], &o[3], vectors, len(lines))
+			return
+		}
+		f := p.f[0]
+		if windows := int(steps[0]); windows < len(p.f) {
+			f = p.f[windows]
+		}
+		if f(&o[0], &o[1], &o[2], &o[3], 1, len(lines)); vectors > 1 {
+			o[0], steps = o[0].Below(p.lanes*p.size), steps[1+2*steps[0]:]
+		}
+	}
 }
 
 type follower = func(p *Pattern, dst *Operand, src []byte, lines []int, steps []int64, vectors int)
@@ -130,8 +144,8 @@ func follow[T any](p *Pattern, dst *Operand, src []byte, lines []int, all []int6
 			for range steps[0] {
 				window := (line + int(steps[1])) / sizeOf[T]()
 				for i, lane := range p.orders[steps[2]/4:][:len(out)] {
-					if lane >= 0 {
-						out[i] = from[window+int(lane)]
+					if at := window + int(lane); lane >= 0 && uint(at) < uint(len(from)) {
+						out[i] = from[at]
 					}
 				}
 				steps = steps[2:]

@@ -3,6 +3,7 @@ package vector
 import (
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/weft/weft/graph"
@@ -166,13 +167,25 @@ func sum(d graph.DType, count int, term func(i int) float64) graph.Bits {
 func TestMicroKernelsAtEveryDepth(t *testing.T) {
 	eachSet(t, func(b *bench) {
 		for _, d := range floatTypes {
-			for _, kernel := range b.set.MicroKernels(d) {
+			direct := b.set.MicroKernels(d)
+			for i, kernel := range slices.Concat(direct, b.set.IndirectKernels(d)) {
 				for depth := 1; depth <= 13; depth++ {
 					cols := kernel.Cols * (1 + b.IntN(3))
 					left, right := b.grid(1, d, depth, kernel.Rows).fill(b.small(d)), b.grid(2, d, cols, depth).fill(b.small(d))
 					old, accumulate := b.grid(3, d, cols, kernel.Rows).fill(b.small(d)), b.IntN(2)
 					dst := b.grid(0, d, cols, kernel.Rows).fill(old.at)
-					kernel.Func(dst.operand(), left.operand(), right.operand(), []*Operand{nil, dst.operand()}[accumulate], depth, cols/kernel.Cols)
+					a := Indirect{Operand: left.Operand}
+					if i >= len(direct) { // offsets are from the last element
+						rows, steps := make([]int, kernel.Rows), make([]int, depth)
+						for y := range rows {
+							rows[y] = (y + 1 - kernel.Rows) * left.Stride
+						}
+						for k := range steps {
+							steps[k] = (k + 1 - depth) * d.Size()
+						}
+						a = Indirect{left.Below(-rows[0] - steps[0]), &rows[0], &steps[0]}
+					}
+					kernel.Func(dst.operand(), &a.Operand, right.operand(), []*Operand{nil, dst.operand()}[accumulate], depth, cols/kernel.Cols)
 					b.expect(dst, cols, 0, fmt.Sprint(kernel.Rows, " rows, depth ", depth), func(y, x int) graph.Bits {
 						return sum(d, depth+accumulate, func(k int) float64 {
 							if k == depth {

@@ -45,6 +45,9 @@ const (
 // constantTable is the general register that points at a function's constants.
 const constantTable = 12
 
+// indexRegister is a general register; see format.
+const indexRegister = 9
+
 // function is a vector.Func in the making.
 type function struct {
 	lane

@@ -80,6 +80,7 @@ type format struct {
 	float     bool // whether a narrower element is a float
 	uncached  bool // whether a store goes around the caches
 	broadcast bool // whether one element stands for all lanes
+	indexed   bool // whether that element is further on by indexRegister
 }
 
 func apply(op opcode, in ...*expr) *expr { return &expr{op: op, in: in} }

@@ -6,6 +6,8 @@ var operandArguments = []string{"dst+0", "a+8", "b+16", "c+24"}
 const (
 	widthArgument, heightArgument                     = "width+32", "height+40"
 	startField, strideField, advanceField, aheadField = 0, 8, 16, 24
+	rowsField, stepsField                             = 32, 40 // of a vector.Indirect
+	wordBytes                                         = 8
 
 	unroll    = 4
 	cacheLine = 64
@@ -94,6 +96,17 @@ func (f *function) mapLoop(m mapping) {
 	})
 }
 
+func (f *function) prefetchLoop() {
+	const ahead = 8
+	f.field(ahead, 1, aheadField)
+	f.lines(1, 1, func() {
+		f.while(remaining, 1, cacheLine, func() {
+			f.printf("%s", f.prefetch(memory{base: 1}, ahead))
+			f.do(addImmediate, 1, cacheLine)
+		})
+	})
+}
+
 func (f *function) takeAll(count int) (registers []int) {
 	for range count {
 		registers = append(registers, f.take(0))
@@ -154,8 +167,9 @@ func (f *function) foldLoop(fold folding) {
 
 // multiplication is a step of a matmul's depth: op, on each of some parts of the two elements in turn.
 type multiplication struct {
-	op    opcode
-	parts []func(*expr) *expr
+	op       opcode
+	parts    []func(*expr) *expr
+	indirect bool // whether the left operand is a vector.Indirect
 }
 
 // productLoop is a vector.MicroKernel.
@@ -173,16 +187,27 @@ func (f *function) productLoop(m multiplication, rows, vectors int) {
 // productTile starts as many bytes along the lines of dst and b as a register says.
 func (f *function) productTile(m multiplication, rows, vectors, column int) {
 	const right, stride, result, left = 0, 1, 2, 3 // left and up, by row
-	whole, one := format{size: f.size}, format{size: f.size, broadcast: true}
+	whole, one := format{size: f.size}, format{size: f.size, broadcast: true, indexed: m.indirect}
 	sums, line, factor := f.takeAll(rows*vectors), f.takeAll(vectors), f.take(0)
 	for _, sum := range sums {
 		f.vector(f, opXor, 0, sum, []int{sum, sum})
 	}
-	f.field(left, 1, startField)
-	f.field(stride, 1, strideField)
-	for row := 1; row < rows; row++ {
-		f.do(setRegister, left+row, left+row-1)
-		f.do(addRegister, left+row, stride)
+	const table = result // until the sums are stored
+	if m.indirect {
+		f.field(stride, 1, startField)
+		f.field(table, 1, rowsField)
+		for row := range rows {
+			f.do(setField, left+row, memory{base: table, offset: row * wordBytes})
+			f.do(addRegister, left+row, stride)
+		}
+		f.field(table, 1, stepsField)
+	} else {
+		f.field(left, 1, startField)
+		f.field(stride, 1, strideField)
+		for row := 1; row < rows; row++ {
+			f.do(setRegister, left+row, left+row-1)
+			f.do(addRegister, left+row, stride)
+		}
 	}
 	f.field(right, 2, startField)
 	f.do(addRegister, right, column)
@@ -191,18 +216,27 @@ func (f *function) productTile(m multiplication, rows, vectors, column int) {
 	for _, steps := range []int{unroll / len(m.parts), 1} {
 		f.while(remaining, steps, steps, func() {
 			for k := range steps {
+				offset := k * f.size
+				if m.indirect {
+					offset = 0
+					f.do(setField, indexRegister, memory{base: table, offset: k * wordBytes})
+				}
 				for _, part := range m.parts {
 					for i, r := range line {
 						f.assign(r, part(load(memory{right, i * f.vectorBytes(), whole})))
 					}
 					for row := range rows {
-						f.assign(factor, part(load(memory{left + row, k * f.size, one})))
+						f.assign(factor, part(load(memory{left + row, offset, one})))
 						for i, r := range line {
 							f.assign(sums[row*vectors+i], apply(m.op, inRegister(sums[row*vectors+i]), inRegister(factor), inRegister(r)))
 						}
 					}
 				}
 				f.do(addRegister, right, stride)
+			}
+			if m.indirect {
+				f.do(addImmediate, table, steps*wordBytes)
+				return
 			}
 			for row := range rows {
 				f.do(addImmediate, left+row, steps*f.size)

@@ -33,10 +33,11 @@ func files() map[string]string {
 			s.describeStreaming(lane{m, 4})
 		}
 		s.describeShuffles(lane{m, 4})
+		fmt.Fprintf(&s.others, "Prefetch: %s,\n", s.define(lane{m, 4}, "Prefetch", (*function).prefetchLoop))
 		if m == avx512 {
 			s.describePairs(lane{m, 4})
 		}
-		source, err := goformat.Source(fmt.Appendf(nil, setSource, header, m.name(), &s.maps, &s.compounds, &s.folds, &s.products, &s.transposers, &s.others, &s.declarations))
+		source, err := goformat.Source(fmt.Appendf(nil, setSource, header, m.name(), &s.maps, &s.compounds, &s.folds, &s.products, &s.indirect, &s.transposers, &s.others, &s.declarations))
 		if err != nil {
 			panic(err)
 		}
@@ -60,6 +61,8 @@ var %s = &Set{
 		%s},
 	products: map[int][]MicroKernel{
 		%s},
+	indirect: map[int][]MicroKernel{
+		%s},
 	transposers: map[int]transposer{
 		%s},
 %s}
@@ -68,7 +71,7 @@ var %s = &Set{
 
 // set is the parts of a vector.Set's source.
 type set struct {
-	assembly, declarations, maps, compounds, folds, products, transposers, others strings.Builder
+	assembly, declarations, maps, compounds, folds, products, indirect, transposers, others strings.Builder
 }
 
 // define adds a function, and returns its name.
@@ -89,9 +92,14 @@ func (s *set) describeStreaming(l lane) {
 }
 
 func (s *set) describeShuffles(l lane) {
-	fmt.Fprintf(&s.others, "shuffler: shuffler{%d, [3]Func{", l.count())
+	fmt.Fprintf(&s.others, "shuffler: shuffler{%d, [3][]Func{\n", l.count())
 	for size := 1; size <= l.size; size *= 2 {
-		fmt.Fprintf(&s.others, "%s, ", s.define(l, fmt.Sprint("Shuffle", 8*size), func(f *function) { f.shuffleLoop(size) }))
+		name := fmt.Sprint("Shuffle", 8*size)
+		fmt.Fprintf(&s.others, "{%s", s.define(l, name, func(f *function) { f.shuffleLoop(size) }))
+		for windows := 1; windows <= 4; windows++ {
+			fmt.Fprintf(&s.others, ", %s", s.define(l, fmt.Sprint(name, "Down", windows), func(f *function) { f.shuffleDownLoop(size, windows) }))
+		}
+		s.others.WriteString("},\n")
 	}
 	s.others.WriteString("}},\n")
 }
@@ -116,7 +124,8 @@ func (s *set) describe(l lane) {
 		fmt.Fprintf(&s.folds, entry, fold.op, fold.first.name, result, s.define(l, "Fold"+fold.op+fold.first.name, func(f *function) { f.foldLoop(fold) }))
 	}
 	fmt.Fprintf(&s.transposers, "%d: {%d, %s},\n", l.size, l.count(), s.define(l, "Transpose"+float, (*function).transposeLoop))
-	fmt.Fprintf(&s.products, "%d: {\n%s},\n", l.size, s.microKernels(l, float, multiplication{opFMA, []func(*expr) *expr{same}}))
+	fmt.Fprintf(&s.products, "%d: {\n%s},\n", l.size, s.microKernels(l, float, multiplication{opFMA, []func(*expr) *expr{same}, false}))
+	fmt.Fprintf(&s.indirect, "%d: {\n%s},\n", l.size, s.microKernels(l, "Indirect"+float, multiplication{opFMA, []func(*expr) *expr{same}, true}))
 }
 
 // microKernels defines a kernel of each shape, and lists them.

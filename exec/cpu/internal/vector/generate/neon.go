@@ -82,6 +82,10 @@ func transfer(f *function, mnemonic string, register, bytes int, m memory) {
 func (neon) load(f *function, dst int, m memory) {
 	as := m.format
 	if as.broadcast {
+		if as.indexed {
+			f.printf("ADD R%d, R%d, R%d", indexRegister, m.base, neonAddress)
+			m.base = neonAddress
+		}
 		if m.offset != 0 {
 			f.printf("ADD $%d, R%d, R%d", m.offset, m.base, neonAddress)
 			m.base = neonAddress

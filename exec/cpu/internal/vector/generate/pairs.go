@@ -7,8 +7,8 @@ import "fmt"
 func (s *set) describePairs(l lane) {
 	interleave := binary("", bfloat16, l.word(), func(low, high *expr) *expr { return or(low, shiftLeft(high, 16)) })
 	fmt.Fprintf(&s.declarations, "\nvar %sPairs = &Pairs{\nKernels: []MicroKernel{\n%s},\nCareful: []MicroKernel{\n%s},\ninterleave: %s,\nfindTiny: %s,\n}\n",
-		l.name(), s.microKernels(l, "Pairs", multiplication{opDotPairs, []func(*expr) *expr{same}}),
-		s.microKernels(l, "CarefulPairs", multiplication{opFMA, []func(*expr) *expr{highHalf, fromBF16}}),
+		l.name(), s.microKernels(l, "Pairs", multiplication{opDotPairs, []func(*expr) *expr{same}, false}),
+		s.microKernels(l, "CarefulPairs", multiplication{opFMA, []func(*expr) *expr{highHalf, fromBF16}, false}),
 		s.define(l, "Interleave", func(f *function) { f.mapLoop(interleave) }), s.define(l, "FindTiny", (*function).findTinyLoop))
 }
 

@@ -95,7 +95,12 @@ func dotPairs(f *function, dst, a, b int) {
 	f.printf("LONG $0x%02x%02x%02x62; WORD $0x%02x52 // VDPBF16PS Z%d, Z%d, Z%d", third, second, first, 0xc0|dst&7<<3|b&7, b, a, dst)
 }
 
-func x86Address(m memory) string { return fmt.Sprintf("%d(%s)", m.offset, x86General[m.base]) }
+func x86Address(m memory) string {
+	if m.format.indexed {
+		return fmt.Sprintf("%d(%s)(%s*1)", m.offset, x86General[m.base], x86General[indexRegister])
+	}
+	return fmt.Sprintf("%d(%s)", m.offset, x86General[m.base])
+}
 
 func (m x86) load(f *function, dst int, from memory) {
 	mnemonic := "VMOVUPS"
