@@ -13,6 +13,8 @@ type block struct {
 	class   int
 	stream  int // that it was lent for
 	holders atomic.Int32
+	// disown is set if the memory is not a pool's but someone else's, and tells them that it is no longer used.
+	disown func()
 
 	written atomicTicket
 	used    [MaxStreams]atomicTicket // the latest read or write on each stream
@@ -32,6 +34,8 @@ func (b *block) holdIfLent() bool {
 func (b *block) release() {
 	switch {
 	case b.holders.Add(-1) > 0:
+	case b.disown != nil:
+		go b.giveBack()
 	case b.mapped:
 		b.recycle()
 	default:

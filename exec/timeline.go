@@ -106,13 +106,17 @@ func (t *timeline) issue(reads, writes []*block, work func() error) (ticket, err
 	return next, err
 }
 
-// upload does not hold mu while it copies, which can take long.
 func (t *timeline) upload(dst *block, src []byte) error {
+	return t.fill(dst, func() error { return t.stream.Upload(dst.Memory, src) })
+}
+
+// fill does not hold mu during the upload, which can take long.
+func (t *timeline) fill(dst *block, upload func() error) error {
 	writes := []*block{dst}
 	if err := t.admit(nil, writes); err != nil {
 		return err
 	}
-	copied := t.stream.Upload(dst.Memory, src)
+	copied := upload()
 	_, err := t.issue(nil, writes, func() error { return copied })
 	return err
 }

@@ -79,7 +79,7 @@ var sourceRoot = sync.OnceValue(func() string {
 func InLibrary(frame runtime.Frame) bool {
 	file, ok := strings.CutPrefix(frame.File, sourceRoot())
 	pkg, _, _ := strings.Cut(file, "/")
-	return ok && !strings.HasSuffix(file, "_test.go") && (pkg == "tensor" || pkg == "graph" || pkg == "nn" || pkg == "optim" || pkg == "tensorio")
+	return ok && !strings.HasSuffix(file, "_test.go") && (pkg == "tensor" || pkg == "graph" || pkg == "nn" || pkg == "optim" || pkg == "tensorio" || pkg == "interop")
 }
 
 type stack [48]uintptr

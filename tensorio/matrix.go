@@ -2,8 +2,10 @@ package tensorio
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
 
+	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/weft/weft/tensor"
@@ -17,6 +19,9 @@ func FromMatrix(m mat.Matrix) *tensor.Tensor {
 	rows, columns := m.Dims()
 	if err := (array{dtype: tensor.Float64, shape: []int{rows, columns}}).fits(); err != nil {
 		return tensor.Fail("FromMatrix", err)
+	}
+	if view, ok := viewOf(m); ok {
+		return tensor.FromStrided(view.Data, rows, columns, view.Stride)
 	}
 	values := make([]float64, rows*columns)
 	if len(values) > 0 {
@@ -36,6 +41,34 @@ func ToMatrix(t *tensor.Tensor) (*mat.Dense, error) {
 		return nil, err
 	}
 	return mat.NewDense(t.Dim(0), t.Dim(1), values), nil
+}
+
+// ReadMatrix is ToMatrix into a *mat.Dense or a *mat.VecDense of t's shape, which may be a view of part of another.
+func ReadMatrix(dst mat.Matrix, t *tensor.Tensor) error {
+	view, ok := viewOf(dst)
+	if !ok {
+		return tensor.Fail("ReadMatrix", fmt.Errorf("it needs a *mat.Dense or a *mat.VecDense that is not empty, not this %T", dst), t).Err()
+	}
+	if t.Rank() != 2 || t.Dim(0) != view.Rows || t.Dim(1) != view.Cols {
+		return tensor.Fail("ReadMatrix", fmt.Errorf("the matrix is %d by %d", view.Rows, view.Cols), t).Err()
+	}
+	return tensor.ReadStrided(view.Data, view.Stride, t)
+}
+
+// viewOf returns the memory of a matrix that is stored by rows.
+func viewOf(m mat.Matrix) (view blas64.General, ok bool) {
+	switch m := m.(type) {
+	case *mat.Dense:
+		if m != nil {
+			view = m.RawMatrix()
+		}
+	case *mat.VecDense:
+		if m != nil {
+			v := m.RawVector()
+			view = blas64.General{Rows: v.N, Cols: 1, Data: v.Data, Stride: v.Inc}
+		}
+	}
+	return view, view.Rows > 0 && view.Cols > 0 && view.Stride >= view.Cols
 }
 
 // isNil is also true of a nil pointer in an interface.

@@ -43,7 +43,7 @@ func (b *belongings) releaseAll() (err error) {
 func (d *Device) Close() error {
 	d.retiring.Wait()
 	d.drain()
-	return d.doOnce(func() error {
+	return d.DoRelease(func() error {
 		d.fatal.Store(&errClosed)
 		err := d.owned.releaseAll()
 		if d.config.Library != nil {

@@ -30,9 +30,11 @@ func (t *Toolchain) compile(sources []Source, done func(source int, p *program, 
 			compiling.Go(func() { t.compileBatch(sources, []int{i}, done) })
 		}
 	}
-	// Sharing a program pays only once every core has one.
-	size := max(1, min(t.Compiler.Batch, (len(generated)+cap(turns)-1)/cap(turns)))
-	for batch := range slices.Chunk(generated, size) {
+	size := t.Compiler.Batch
+	if !t.Compiler.Serial { // sharing a program pays only once every core has one
+		size = min(size, (len(generated)+cap(turns)-1)/cap(turns))
+	}
+	for batch := range slices.Chunk(generated, max(1, size)) {
 		compiling.Go(func() { t.compileBatch(sources, batch, done) })
 	}
 	compiling.Wait()

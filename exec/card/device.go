@@ -19,6 +19,7 @@ type Config struct {
 	Description string // names the card
 	Software    string // the driver and its version
 	MemoryBytes int
+	Integrated  bool // whether it is part of the processor, and so may be no faster
 	Driver      Driver
 	Toolchain
 	// DirectDownloadBytes is the size up to which Stream.CopyToHost is given Go memory, and must wait for it to be filled.
@@ -85,6 +86,21 @@ func (d *Device) Capacity() int { return d.config.MemoryBytes }
 // Driver returns the driver, for use within Do.
 func (d *Device) Driver() Driver { return d.config.Driver }
 
+// Config returns what d was made from, which must not be changed.
+func (d *Device) Config() *Config { return &d.config }
+
+// LibraryStatus loads the matmul library and describes it, or says why it is missing. It is empty if the vendor has none.
+func (d *Device) LibraryStatus() (status string, err error) {
+	if d.config.Library == nil {
+		return "", nil
+	}
+	err = d.Do(func() error {
+		status, err = d.config.Library.Status()
+		return err
+	})
+	return status, err
+}
+
 // Do runs calls of the driver on a thread that has entered the card, unless the card has failed.
 func (d *Device) Do(calls func() error) error {
 	if fatal := d.fatal.Load(); fatal != nil {
@@ -123,12 +139,12 @@ func (d *Device) drain() bool {
 // known, the card has failed, which the next launch reports.
 func (d *Device) dispose(release func() error) {
 	if d.drain() {
-		_ = d.doOnce(release)
+		_ = d.DoRelease(release)
 	}
 }
 
-// doOnce is Do for a release, which has no second chance: it tries again to enter the card.
-func (d *Device) doOnce(release func() error) error {
+// DoRelease is Do for a release, which has no second chance: it tries again to enter the card.
+func (d *Device) DoRelease(release func() error) error {
 	entered := false
 	once := func() error {
 		entered = true

@@ -58,7 +58,12 @@ func (f *fence) Wait() error {
 }
 
 // Await implements exec.Parallel.
-func (d *Device) Await(stream int, f exec.Fence) error {
+func (d *Device) Await(stream int, f exec.Fence) error { return d.openQueues()[stream].Await(f) }
+
+func (q *queue) Await(f exec.Fence) error {
 	defer runtime.KeepAlive(f)
-	return d.Do(func() error { return d.openQueues()[stream].stream.Wait(f.(*fence).event) })
+	return q.device.Do(func() error { return q.stream.Wait(f.(*fence).event) })
 }
+
+// Outside returns a stream of d's Driver that other code queues work on.
+func (d *Device) Outside(s Stream) exec.Outside { return &queue{device: d, stream: s} }

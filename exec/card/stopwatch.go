@@ -25,56 +25,99 @@ func (e *executable) LaunchTimed(b *exec.Bindings) (times []time.Duration, err e
 		}
 	}
 	defer runtime.KeepAlive(delay)
-	events := make([]Event, 0, len(e.steps)+1)
+	w := &stopwatch{driver: d.config.Driver, stream: d.stream}
 	err = d.Do(func() (err error) {
-		defer func() {
-			for _, event := range events {
-				err = errors.Join(err, event.Destroy())
-			}
-		}()
-		for len(events) < cap(events) {
-			event, err := d.config.Driver.NewEvent(EventOptions{})
-			if err != nil {
-				return err
-			}
-			events = append(events, event)
+		defer func() { err = errors.Join(err, w.destroy()) }()
+		if err := w.prepare(e.steps); err != nil {
+			return err
 		}
 		if delay != nil {
-			one, cycles := dimensions([3]int{}), min(delayCyclesPerLaunch*len(events), maxDelayCycles)
+			one, cycles := dimensions([3]int{}), min(delayCyclesPerLaunch*(len(e.steps)+1), maxDelayCycles)
 			if err := d.stream.Launch(&Launch{Function: delay[0].function, Grid: one, Block: one}, []uint64{uint64(cycles)}); err != nil {
 				return err
 			}
 		}
-		if err := errors.Join(e.on(0).launchBetween(events, b), d.stream.Synchronize()); err != nil {
+		p := e.on(0)
+		p.chooseStaged(b)
+		r := p.newReplay(p.staged)
+		p.setArgs(r, b)
+		if err := errors.Join(w.launch(r), d.stream.Synchronize()); err != nil {
 			return err
 		}
-		times = make([]time.Duration, len(e.steps))
-		for i := 0; i < len(times) && err == nil; i++ {
-			times[i], err = events[i+1].Since(events[i])
-		}
+		times, err = w.read()
 		return err
 	})
 	return times, err
 }
 
-// launchBetween queues step i between events i and i+1. Small inputs are staged before the first.
-func (p *player) launchBetween(events []Event, b *exec.Bindings) error {
-	stream := p.stream
-	p.chooseStaged(b)
-	r := p.newReplay(p.staged)
-	p.setArgs(r, b)
+// stopwatch is the events of one timed launch.
+type stopwatch struct {
+	driver Driver
+	stream Stream
+	// events has step i between i and i+1, and then the pairs that libraries record for themselves.
+	events []Event
+	pairs  []int // for each step, where its pair is, or 0
+}
+
+func (w *stopwatch) prepare(steps []step) error {
+	count := len(steps) + 1
+	w.pairs = make([]int, len(steps))
+	for i, s := range steps {
+		if s.library != nil && s.library.QueueTimed != nil {
+			w.pairs[i], count = count, count+2
+		}
+	}
+	for len(w.events) < count {
+		event, err := w.driver.NewEvent(EventOptions{})
+		if err != nil {
+			return err
+		}
+		w.events = append(w.events, event)
+	}
+	return nil
+}
+
+// launch stages small inputs before the first event.
+func (w *stopwatch) launch(r *replay) error {
 	for _, c := range r.calls[:r.staging] {
-		if err := c.Queue(stream); err != nil {
+		if err := c.Queue(w.stream); err != nil {
 			return err
 		}
 	}
-	err := stream.Record(events[0])
-	for i := 0; i < len(p.steps) && err == nil; i++ {
-		c := &r.calls[r.staging+i]
-		c.Early = false
-		if err = c.Queue(stream); err == nil {
-			err = stream.Record(events[i+1])
+	err := w.stream.Record(w.events[0])
+	for i := 0; i < len(w.pairs) && err == nil; i++ {
+		c, pair := &r.calls[r.staging+i], w.pairs[i]
+		if c.Early = false; pair > 0 {
+			err = c.Library.QueueTimed(w.stream, c.Args, w.events[pair], w.events[pair+1])
+		} else {
+			err = c.Queue(w.stream)
 		}
+		if err == nil {
+			err = w.stream.Record(w.events[i+1])
+		}
+	}
+	return err
+}
+
+func (w *stopwatch) read() (times []time.Duration, err error) {
+	times = make([]time.Duration, len(w.pairs))
+	for i, pair := range w.pairs {
+		if times[i], err = w.events[i+1].Since(w.events[i]); err != nil {
+			return nil, err
+		}
+		if pair > 0 {
+			// It is an error if the library left them unrecorded.
+			if closer, err := w.events[pair+1].Since(w.events[pair]); err == nil && closer > 0 {
+				times[i] = closer
+			}
+		}
+	}
+	return times, nil
+}
+
+func (w *stopwatch) destroy() (err error) {
+	for _, event := range w.events {
+		err = errors.Join(err, event.Destroy())
 	}
 	return err
 }

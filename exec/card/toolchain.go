@@ -25,6 +25,8 @@ type Compiler struct {
 	ID string
 	// Batch is the most generated kernels worth compiling as one program, to share the compiler's start-up.
 	Batch int
+	// Serial means that it compiles one program at a time, however many cores there are.
+	Serial bool
 	// Compile is called concurrently. Its error carries the compiler's log.
 	Compile func(Source) (image []byte, err error)
 }
@@ -49,6 +51,8 @@ type Library interface {
 	Describe(g *plan.Group) (name, call string)
 	// Prepare is called as a Driver's methods are.
 	Prepare(g *plan.Group) (*LibraryCall, error)
+	// Status is called likewise. It loads the library and describes it, or says what is missing.
+	Status() (string, error)
 	// Close is called likewise, just before the Driver's.
 	Close() error
 }
@@ -59,6 +63,8 @@ type LibraryCall struct {
 	WorkspaceBytes int
 	// Queue is given the Addresses, and then that of the workspace.
 	Queue func(s Stream, args []uint64) error
+	// QueueTimed, if set, is Queue, and may record the events closely around its kernels.
+	QueueTimed func(s Stream, args []uint64, start, stop Event) error
 	// Close, if set, releases host memory. The card need not be the thread's.
 	Close func()
 }

@@ -74,7 +74,7 @@ func TestTheSuiteNoticesAWrongOp(t *testing.T) {
 }
 
 // notInTheTable are the exported functions that return tensors but have no result to look up.
-var notInTheTable = strings.Fields(`From FromReader Scalar Fail To Named Snapshot SnapshotWithRands
+var notInTheTable = strings.Fields(`From FromReader FromStrided Scalar Fail To Named Snapshot SnapshotWithRands
 	Uniform UniformOf Normal NormalOf Integers Bernoulli Categorical Permutation`)
 
 func TestEveryOpHasACase(t *testing.T) {

@@ -30,6 +30,10 @@ type Driver struct {
 	HostFlags uintptr
 	// MaxUpdates, if not 0, is how many nodes of a graph may be updated before it is recorded again.
 	MaxUpdates int
+	// Chains makes each call of a graph follow the one before, rather than only those that it must.
+	Chains bool
+	// EnterToLaunch is whether launching a graph needs its card to be the thread's.
+	EnterToLaunch bool
 
 	// quiet is held during a capture, and around the calls that synchronise the whole card and so would break one.
 	quiet     sync.Mutex

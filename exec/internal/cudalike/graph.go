@@ -2,6 +2,7 @@ package cudalike
 
 import (
 	"errors"
+	"runtime"
 	"slices"
 	"unsafe"
 
@@ -31,6 +32,13 @@ func (d *Driver) Record(calls []card.Call) (card.Recording, error) {
 }
 
 func (r *recording) Launch(s card.Stream) error {
+	if r.driver.EnterToLaunch {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		if err := r.driver.Enter(); err != nil {
+			return err
+		}
+	}
 	return r.driver.CallPinned(r.driver.graphLaunch, r.instance, s.Handle())
 }
 
@@ -103,11 +111,14 @@ func (d *Driver) capture(calls []card.Call) (graph uintptr, nodes []uintptr, err
 func (d *Driver) queueCaptured(s card.Stream, calls []card.Call) ([]uintptr, error) {
 	nodes, ends := make([]uintptr, len(calls)), make([][]uintptr, len(calls))
 	for i := range calls {
-		var before []uintptr
-		for _, j := range calls[i].After {
-			before = append(before, ends[j]...)
+		var err error
+		if !d.Chains {
+			var before []uintptr
+			for _, j := range calls[i].After {
+				before = append(before, ends[j]...)
+			}
+			err = d.Call(d.setCaptureTail, s.Handle(), uintptr(unsafe.Pointer(unsafe.SliceData(before))), uintptr(len(before)), setDependencies)
 		}
-		err := d.Call(d.setCaptureTail, s.Handle(), uintptr(unsafe.Pointer(unsafe.SliceData(before))), uintptr(len(before)), setDependencies)
 		if err == nil {
 			err = calls[i].Queue(s)
 		}

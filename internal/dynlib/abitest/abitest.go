@@ -16,6 +16,17 @@ import (
 // Facts maps C constant expressions to the values that a binding gives them.
 type Facts map[string]uintptr
 
+// Need skips the test unless a folder of WEFT_TEST_INCLUDE has that header.
+func Need(t *testing.T, header string) {
+	t.Helper()
+	for _, folder := range filepath.SplitList(os.Getenv("WEFT_TEST_INCLUDE")) {
+		if _, err := os.Stat(filepath.Join(folder, header)); err == nil {
+			return
+		}
+	}
+	t.Skip("no folder of WEFT_TEST_INCLUDE has", header)
+}
+
 // Check fails t unless, after the C text prelude, every fact holds and every function is declared.
 // WEFT_TEST_INCLUDE lists the header folders, as PATH lists folders; without it the test is skipped.
 func Check(t *testing.T, prelude string, functions dynlib.Table, facts Facts) {

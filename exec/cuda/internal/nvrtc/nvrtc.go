@@ -1,40 +1,26 @@
 package nvrtc
 
 import (
-	"bytes"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 	"unsafe"
 
 	"github.com/weft/weft/exec/cuda/internal/locate"
+	"github.com/weft/weft/exec/internal/cudalike"
 	"github.com/weft/weft/internal/dynlib"
 )
 
 var (
 	functions dynlib.Table
 
+	rtc        = cudalike.DeclareRTC(&functions, "nvrtc")
+	cubin, ptx = cudalike.DeclareProduct(&functions, "nvrtcGetCUBIN"), cudalike.DeclareProduct(&functions, "nvrtcGetPTX")
+
 	nvrtcVersion              = functions.Func("nvrtcVersion")
-	nvrtcGetErrorString       = functions.Func("nvrtcGetErrorString")
 	nvrtcGetNumSupportedArchs = functions.Func("nvrtcGetNumSupportedArchs")
 	nvrtcGetSupportedArchs    = functions.Func("nvrtcGetSupportedArchs")
-	nvrtcCreateProgram        = functions.Func("nvrtcCreateProgram")
-	nvrtcDestroyProgram       = functions.Func("nvrtcDestroyProgram")
-	nvrtcCompileProgram       = functions.Func("nvrtcCompileProgram")
-
-	logOutput   = output{functions.Func("nvrtcGetProgramLogSize"), functions.Func("nvrtcGetProgramLog")}
-	cubinOutput = output{functions.Func("nvrtcGetCUBINSize"), functions.Func("nvrtcGetCUBIN")}
-	ptxOutput   = output{functions.Func("nvrtcGetPTXSize"), functions.Func("nvrtcGetPTX")}
 )
-
-//go:uintptrescapes
-func call(f *dynlib.Func, args ...uintptr) error {
-	if result := int32(f.Call(args...)); result != 0 {
-		return fmt.Errorf("%s: %s", f.Name, dynlib.GoString(nvrtcGetErrorString.Call(uintptr(result))))
-	}
-	return nil
-}
 
 // Compiler is the loaded NVRTC. Several goroutines may use it at once.
 type Compiler struct {
@@ -64,15 +50,15 @@ func load(newest int) (*Compiler, error) {
 		return nil, err
 	}
 	c := new(Compiler)
-	if err := call(nvrtcVersion, uintptr(unsafe.Pointer(&c.major)), uintptr(unsafe.Pointer(&c.minor))); err != nil {
+	if err := rtc.Call(nvrtcVersion, uintptr(unsafe.Pointer(&c.major)), uintptr(unsafe.Pointer(&c.minor))); err != nil {
 		return nil, err
 	}
 	var count int32
-	if err := call(nvrtcGetNumSupportedArchs, uintptr(unsafe.Pointer(&count))); err != nil {
+	if err := rtc.Call(nvrtcGetNumSupportedArchs, uintptr(unsafe.Pointer(&count))); err != nil {
 		return nil, err
 	}
 	c.capabilities = make([]int32, count)
-	if err := call(nvrtcGetSupportedArchs, uintptr(unsafe.Pointer(unsafe.SliceData(c.capabilities)))); err != nil {
+	if err := rtc.Call(nvrtcGetSupportedArchs, uintptr(unsafe.Pointer(unsafe.SliceData(c.capabilities)))); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -113,50 +99,16 @@ func (c *Compiler) Target(capability int) (Target, error) {
 	}
 }
 
-// Compile returns an image that driver.LoadModule can load on a card of the given compute
+// Compile returns an image that the driver can load on a card of the given compute
 // capability. name stands for the source in messages. An error carries the compiler's log.
 func (c *Compiler) Compile(source, name string, capability int, options ...string) ([]byte, error) {
 	target, err := c.Target(capability)
 	if err != nil {
 		return nil, err
 	}
-	var program uintptr
-	err = call(nvrtcCreateProgram, uintptr(unsafe.Pointer(&program)),
-		uintptr(unsafe.Pointer(dynlib.CString(source))), uintptr(unsafe.Pointer(dynlib.CString(name))), 0, 0, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { nvrtcDestroyProgram.Call(uintptr(unsafe.Pointer(&program))) }()
-
-	var pinner runtime.Pinner
-	defer pinner.Unpin()
-	var argv []*byte
-	for _, option := range append([]string{"--gpu-architecture=" + target.String()}, options...) {
-		arg := dynlib.CString(option)
-		pinner.Pin(arg)
-		argv = append(argv, arg)
-	}
-	if err := call(nvrtcCompileProgram, program, uintptr(len(argv)), uintptr(unsafe.Pointer(&argv[0]))); err != nil {
-		log, _ := logOutput.read(program) // the first error matters more than a missing log
-		return nil, fmt.Errorf("compiling %s for %s: %w\n%s", name, target, err, bytes.TrimRight(log, "\x00\n"))
-	}
+	product := cubin
 	if target.PTX {
-		return ptxOutput.read(program)
+		product = ptx
 	}
-	return cubinOutput.read(program)
-}
-
-// An output is a product of a compilation, read through a pair of functions.
-type output struct{ size, data *dynlib.Func }
-
-func (o output) read(program uintptr) ([]byte, error) {
-	var size int
-	if err := call(o.size, program, uintptr(unsafe.Pointer(&size))); err != nil {
-		return nil, err
-	}
-	data := make([]byte, size)
-	if err := call(o.data, program, uintptr(unsafe.Pointer(unsafe.SliceData(data)))); err != nil {
-		return nil, err
-	}
-	return data, nil
+	return rtc.Compile(source, name, append([]string{"--gpu-architecture=" + target.String()}, options...), product)
 }

@@ -56,7 +56,7 @@ func TestErrors(t *testing.T) {
 	_, err := compiler.Compile(source, "test.cu", 35)
 	assert.ErrorContains(t, err, "(compute capability 3.5) is too old")
 	_, err = compiler.Compile("\n__global__ void f() { missing(); }", "bad.cu", 90)
-	assert.ErrorContains(t, err, "for sm_90a")
+	assert.ErrorContains(t, err, "=sm_90a")
 	assert.ErrorContains(t, err, `bad.cu(2): error: identifier "missing" is undefined`)
 	_, err = compiler.Compile(source, "test.cu", 90, "--no-such-option")
 	assert.ErrorContains(t, err, "--no-such-option")
