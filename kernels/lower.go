@@ -49,8 +49,6 @@ type element struct {
 func (l *lowering) member(n *graph.Node, at index.Position) *Value {
 	b := l.Index
 	switch {
-	case n.Op.Class() == graph.Reduction:
-		return l.combine(Reduce, n, l.value(n.In[0], plan.OperandPosition(b, n)))
 	case n.Op == graph.Scan:
 		return l.combine(Scan, n, l.value(n.In[0], plan.OperandPosition(b, n)))
 	case n.Op == graph.Segment:
@@ -152,8 +150,11 @@ func (l *lowering) expand(n *graph.Node, at index.Position) *Value {
 		source[axis] = l.index(l.value(n.In[1], n.Source(b, at, 1)), n.In[0].Shape[axis])
 		return l.value(n.In[0], source)
 	}
-	if n.Op.Class() == graph.View {
+	switch n.Op.Class() {
+	case graph.View:
 		return l.value(n.In[0], n.Source(b, at, 0))
+	case graph.Reduction:
+		return l.combine(Reduce, n, l.value(n.In[0], plan.OperandPosition(b, n)))
 	}
 	operands := make([]*Value, len(n.In))
 	for i, operand := range n.In {

@@ -101,12 +101,16 @@ func (d decomposer) sumOfProducts(n *graph.Node) *graph.Node {
 		})
 	} else {
 		// Follow the memory of the larger operand.
-		if p.N >= p.M && n.In[1].Op == graph.Permute {
+		if p.N >= p.M && isPermuted(n.In[1]) {
 			a, b, full, depth = a.SwapAxes(2, 3), b.SwapAxes(2, 3), graph.Shape{p.Batch, p.M, p.N, p.K}, 3
 		}
 		sums = d.reduce(graph.Map(graph.Mul, a.Broadcast(full), b.Broadcast(full)), graph.ReduceSum, []int{depth})
 	}
 	return sums.Reshape(n.Shape).Cast(n.DType)
+}
+
+func isPermuted(x *graph.Node) bool {
+	return x.Op == graph.Permute || x.Op == graph.Slice && x.In[0].Op == graph.Permute
 }
 
 // scan makes a long line parallel: each chunk starts from the combined totals of those before it.

@@ -29,7 +29,7 @@ func (s *planner) pack(waves [][]*group) (launches []*launch) {
 		slices.SortStableFunc(wave, func(a, b *group) int { return cmp.Compare(b.ns, a.ns) })
 		var open *launch
 		for _, g := range wave {
-			small := s.limits.Pack && (g.Kind == Loop || g.Kind == Tiled || g.IsPatch()) && g.ns < waveLaunches*s.limits.LaunchNs
+			small := s.limits.Pack && (g.Kind == Loop || g.Kind == Tiled || g.IsPatch() || Splits(g.Anchor) > 0) && g.ns < waveLaunches*s.limits.LaunchNs
 			l := open
 			if !small || l == nil || len(l.groups) == maxPackedGroups || l.args+g.args > maxArgs || l.size+g.size > 2*maxGroupSize {
 				l = &launch{number: len(launches), wave: w}
@@ -73,6 +73,7 @@ func (s *planner) link(launches []*launch) []*Launch {
 		depend := func(j int) {
 			if r[finished[j].Lane] <= j {
 				finished[i].After = append(finished[i].After, j)
+				finished[i].Late = finished[i].Late || finished[j].Late || finished[j].Groups[0].Kind != Library && finished[j].Groups[0].Kind != Single
 				for lane, reached := range reaches[j] {
 					r[lane] = max(r[lane], reached)
 				}

@@ -19,6 +19,8 @@ type Launch struct {
 	Lane   int   // below Lanes; launches in one lane never run at the same time
 	// Backward asks for the last rows first, because the launch before it has left those in the cache.
 	Backward bool
+	// Late is whether a generated kernel has begun its work before this launch can start.
+	Late bool
 }
 
 // Kind is the form of a Group.
@@ -148,6 +150,10 @@ type Limits struct {
 	SortTile func(rows, length int) int
 	// MulAdd is whether multiply-adds should be fused.
 	MulAdd bool
+	// KeySplits, if set, says how many blocks should share the keys of attention with few queries and no gradient, or 0 to leave it to Attention.
+	KeySplits func(Attention) int
+	// SharedVectors is whether each block of a matrix-vector product should work out the vector, norm and all.
+	SharedVectors bool
 	// Pack is whether small independent groups should share a launch.
 	Pack bool
 	// WriteOnlyBytes is the size up to which an output is slow to read back, and must be written exactly once.

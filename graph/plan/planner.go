@@ -25,6 +25,8 @@ type root struct {
 	scalars  int
 	ops      float64
 
+	sharesVector bool
+
 	group   *group
 	readers []*group // other than its own
 	output  int      // or -1

@@ -24,12 +24,14 @@ type use struct {
 	count float64        // how many times the root computes it
 	// apart is whether the root needs elements other than those of its own row.
 	apart bool
+	// shared is whether it is for a vector that all the root's rows share.
+	shared bool
 }
 
 // chooseRoots goes from the outputs back. When it reaches a node, every use of
 // the node is known, down to the position, and it weighs storing against recomputing.
 func (s *planner) chooseRoots(unstored map[int]bool) {
-	c := chooser{planner: s, unstored: unstored, uses: make([][]use, len(s.Nodes)), cones: s.estimateCones(), symbols: map[symbol]int{}}
+	c := chooser{planner: s, unstored: unstored, uses: make([][]use, len(s.Nodes)), cones: s.estimateCones(), norms: findNorms(s.Program), symbols: map[symbol]int{}}
 	outputs := make(map[*graph.Node]int, len(s.Outputs))
 	for i, n := range s.Outputs {
 		outputs[n] = i
@@ -68,6 +70,7 @@ type chooser struct {
 	*planner
 	uses    [][]use
 	cones   []cone
+	norms   []int
 	symbols map[symbol]int
 	// unstored has the sizes of the arrays that are too large to store merely to save time.
 	unstored map[int]bool
@@ -113,12 +116,14 @@ func (c *chooser) begin(r *root) {
 		if r.space = lineSpace(n.In[0].Shape, n.Attr); n.Op == graph.Scan {
 			r.space = lineSpace(n.Shape, n.Attr[:1])
 		}
-		whole.count = float64(n.In[0].Size())
+		whole.count, r.sharesVector = float64(n.In[0].Size()), c.sharesVector(r, n.In[0])
 		c.need(n.In[0], whole, OperandPosition(b, n))
 	case n.Op == graph.Segment:
 		c.beginSegment(r, own())
 	case n.Op == graph.MatMul:
 		c.beginMatmul(r)
+	case Splits(n) > 0:
+		c.beginSplit(r)
 	case n.Op == graph.Flash:
 		c.beginFlash(r)
 	case n.Op == graph.Part:
@@ -189,6 +194,11 @@ func (c *chooser) expand(n *graph.Node, u use) {
 			at, axis := n.Source(c.index, u.at, 0), n.Attr[0]
 			at[axis] = c.symbol(n.In[1], n.Source(c.index, u.at, 1), operand.Shape[axis])
 			c.need(operand, u, at)
+		case n.Op == graph.Broadcast:
+			c.need(operand, c.share(n, u), n.Source(c.index, u.at, i))
+		case n.Op.Class() == graph.Reduction:
+			u.count = float64(operand.Size())
+			c.need(operand, u, OperandPosition(c.index, n))
 		case n.Op.Class() == graph.View:
 			c.need(operand, u, n.Source(c.index, u.at, i))
 		default:
@@ -225,6 +235,8 @@ func (c *chooser) mustStore(n *graph.Node, uses []use) bool {
 		largest = max(largest, u.by.size)
 	}
 	switch {
+	case c.inSharedNorm(n, uses):
+		return false
 	case alwaysRoot(n):
 		return true
 	case n.Op.Class() == graph.Leaf || n.Op == graph.Broadcast:

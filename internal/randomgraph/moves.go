@@ -18,7 +18,7 @@ var moves = []struct {
 	{5, (*generator).reshape}, {5, (*generator).permute}, {3, (*generator).broadcast}, {5, (*generator).slice},
 	{3, (*generator).pad}, {3, (*generator).concat}, {4, (*generator).gather}, {2, (*generator).update}, {3, (*generator).window},
 	{10, (*generator).reduce}, {3, (*generator).scatter}, {3, (*generator).scan}, {1, (*generator).sort},
-	{8, (*generator).matMul}, {6, (*generator).rowProgram}, {2, (*generator).stencil}, {6, (*generator).gradient},
+	{8, (*generator).matMul}, {2, (*generator).matVec}, {6, (*generator).rowProgram}, {2, (*generator).stencil}, {6, (*generator).gradient},
 	{6, (*generator).overwrite}, {1, (*generator).repeat}, {2, (*generator).unrelated},
 }
 

@@ -53,6 +53,22 @@ func (g *generator) matMul(x *graph.Node) *graph.Node {
 	return g.epilogue(graph.Make(spec, x, other))
 }
 
+// matVec multiplies a matrix by a vector, often a normalised one, and may combine the halves of the result.
+func (g *generator) matVec(x *graph.Node) *graph.Node {
+	d := g.as(x, isNumber).DType
+	depth := oneOf(g, 32, 96, 256, 8*g.length(128)+8, 1+g.length(600))
+	rows := 2 + 2*g.length(oneOf(g, 8, 8*maxWork/depth))
+	if x = g.operand(d, graph.Shape{1, depth}); g.chance(0.7) {
+		x = g.rowProgram(x).Broadcast(x.Shape).Cast(d)
+	}
+	y := g.epilogue(graph.Make(graph.Spec{Op: graph.MatMul, Attr: []int{0}}, x, g.input(d, graph.Shape{rows, depth}).SwapAxes(0, 1)))
+	if y.Size() != rows || !isNumber(y.DType) || g.chance(0.5) {
+		return y
+	}
+	y = y.Reshape(graph.Shape{rows})
+	return graph.Map(graph.Mul, y.Slice(0, 0, rows/2, 1), y.Slice(0, rows/2, rows/2, 1))
+}
+
 func (g *generator) epilogue(y *graph.Node) *graph.Node {
 	if g.chance(0.15) {
 		g.pool = append(g.pool, y)

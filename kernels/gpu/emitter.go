@@ -145,9 +145,8 @@ func (e *emitter) scratch(typeName string, offset, bytes int) string {
 	return e.mutable(typeName+"*", fmt.Sprintf("(%s*)(shared + %d)", typeName, offset))
 }
 
-// await waits for earlier launches, having first started the loads for targets that do not depend on them.
-func (e *emitter) await(targets []*kernels.Value, points []*point) {
-	room := maxPrefetched
+// await waits for earlier launches, having first started those loads for targets that do not depend on them, up to room elements.
+func (e *emitter) await(targets []*kernels.Value, points []*point, room int) {
 	e.prefetch(targets, points, func(v *kernels.Value) bool {
 		if !e.settled(v) || points[0].row != nil && !v.PerCol {
 			return false

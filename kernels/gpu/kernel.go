@@ -37,11 +37,14 @@ type part struct {
 }
 
 // Print returns the kernel for a launch of Loop and Tiled groups, or of one Sort or Tally.
-// Inputs larger than stagedBytes must not be written by any earlier launch.
+// Inputs larger than stagedBytes must not be written by any earlier launch, and smaller ones only before the plan's first.
 func Print(l *plan.Launch, target Target, stagedBytes int) Kernel {
 	var k Kernel
 	var source, calls strings.Builder
 	var params, definitions, names []string
+	if l.Late && knob("LATE", 1) == 1 {
+		stagedBytes = 0
+	}
 	for _, g := range l.Groups {
 		p := printGroup(g, target, stagedBytes)
 		definition := fmt.Sprintf("(%s) {\n%s}\n", strings.Join(append([]string{"i32 block", "u8* shared"}, p.params...), ", "), p.body)
@@ -102,6 +105,8 @@ func printGroup(g *plan.Group, target Target, stagedBytes int) part {
 	var p part
 	if g.Kind == plan.Tiled {
 		p.name, p.blocks = fmt.Sprintf("matmul%dx%dx%d", e.Product.M, e.Product.N, e.Product.K), e.matmul()
+	} else if plan.Splits(g.Anchor) > 0 {
+		p.name, p.blocks = fmt.Sprintf("attend%dx%dx%d", e.Flash.Queries, e.Flash.Keys, e.Flash.Size), e.splitAttention()
 	} else {
 		p.name, p.blocks = fmt.Sprintf("loop%dx%d", e.Rows, e.Cols), e.loop()
 	}

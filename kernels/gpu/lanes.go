@@ -49,10 +49,11 @@ func (r *rowProgram) exchange(totals []total) (arrays []string) {
 	return arrays
 }
 
-// combineLanes gives every lane of a row the same whole result.
-func (r *rowProgram) combineLanes(totals []total) {
+// combineLanes gives the same whole result to the lanes of a row that are in one run of that many in their warps.
+func (r *rowProgram) combineLanes(totals []total, run int) {
 	gap, inWarp, warps := r.geometry()
-	for distance := inWarp / 2; distance > 0; distance /= 2 {
+	first := r.b.Mul(r.b.Div(r.b.Mod(r.lane, inWarp), run), run)
+	for distance := run / 2; distance > 0; distance /= 2 {
 		for _, t := range totals {
 			other := r.constant(typeNames[t.DType], fmt.Sprintf(r.ShuffleXor, t.name, distance*gap))
 			r.line("%s = %s;", t.name, r.combined(t.Value, t.name, other))
@@ -62,9 +63,9 @@ func (r *rowProgram) combineLanes(totals []total) {
 		for some := range slices.Chunk(totals, maxScratch/(8*Threads)) {
 			for i, array := range r.exchange(some) {
 				t := some[i]
-				r.line("%s = %s[%s];", t.name, array, r.index(r.threadOf(0)))
+				r.line("%s = %s[%s];", t.name, array, r.index(r.b.Add(r.threadOf(0), first)))
 				for warp := 1; warp < warps; warp++ {
-					other := r.constant(typeNames[t.DType], fmt.Sprintf("%s[%s]", array, r.index(r.threadOf(warp*inWarp))))
+					other := r.constant(typeNames[t.DType], fmt.Sprintf("%s[%s]", array, r.index(r.b.Add(r.threadOf(warp*inWarp), first))))
 					r.line("%s = %s;", t.name, r.combined(t.Value, t.name, other))
 				}
 			}

@@ -17,8 +17,9 @@ type rowMapping struct {
 	lanes              int  // threads for each row
 	rowsFirst          bool // whether neighbouring threads take neighbouring rows, or else lanes
 	hold               bool
-	repeats            int // of rowWidth, within a run of rows that have one Count
-	unroll             int // steps in each round of a loop over the columns
+	divided            bool // whether each lane finishes only one of its rows; see divideLanes
+	repeats            int  // of rowWidth, within a run of rows that have one Count, or if divided
+	unroll             int  // steps in each round of a loop over the columns
 }
 
 // steps returns how many vectors each lane takes to cover cols columns.
@@ -38,6 +39,8 @@ func chooseRowMapping(nest *kernels.Nest, target Target) rowMapping {
 		return m
 	case m.rowsFirst:
 		m.acrossRows(nest, target, all, work)
+	case m.rowWidth == 1 && knob("MATVEC", 1) == 1 && m.matvec(nest, target, all, work):
+		return m
 	default:
 		m.alongRows(nest, target, all, work)
 	}

@@ -26,7 +26,7 @@ func (e *emitter) loop() (blocks int) {
 	} else {
 		points, blocks = e.runs(all)
 	}
-	e.await(storedValues(e.Stores), points)
+	e.await(storedValues(e.Stores), points, maxPrefetched)
 	e.store(e.Stores, points, "")
 	return blocks
 }

@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/weft/weft/graph"
@@ -18,17 +19,21 @@ type rowProgram struct {
 	rowMapping
 	lane    *index.Expr
 	rows    []*point
+	own     *point   // the row that the thread finishes, if they are divided
+	same    []bool   // see sameInEveryRow
 	held    []*point // every element of the thread, if they fit
 	scratch int      // bytes of shared memory used since the last barrier that freed it
 }
 
 func (e *emitter) rowProgram() (blocks int) {
-	r := &rowProgram{emitter: e, rowMapping: chooseRowMapping(e.Nest, e.Target)}
+	r := &rowProgram{emitter: e, rowMapping: chooseRowMapping(e.Nest, e.Target), same: sameInEveryRow(e.Nest)}
 	rows, run := axis{e.Rows, r.rowWidth, Threads / r.lanes, 1}, axis{1, 1, 1, 1}
 	if e.Count != nil {
 		// A thread's rows must have one Count, so threads are shared out among runs of such rows.
 		run = axis{e.Alike, r.rowWidth, ceilDiv(e.Alike/r.rowWidth, r.repeats), r.repeats}
 		rows.length, rows.width = e.Rows/run.length*run.threads, 1
+	} else if r.divided {
+		rows.repeats = r.repeats
 	}
 	rowThread := e.b.Div(e.thread, r.lanes)
 	if r.lane = e.b.Mod(e.thread, r.lanes); r.rowsFirst {
@@ -41,9 +46,14 @@ func (e *emitter) rowProgram() (blocks int) {
 			r.rows = append(r.rows, e.point(nil, plan.Row, at, both(row.live, within.live)))
 		}
 	}
+	room := maxPrefetched
+	if r.divided {
+		r.own, room = r.ownRow(rows, e.variable("block", rows.blocks()), rowThread), math.MaxInt
+		e.prefetch(storedValues(e.Stores), []*point{r.own}, func(v *kernels.Value) bool { return !v.PerCol && e.settled(v) })
+	}
 	if r.hold {
 		r.held = r.elements(e.along(r.columns(r.steps(e.Cols)), e.b.Const(0), r.lane))
-		e.await(storedValues(e.Stores), r.held)
+		e.await(storedValues(e.Stores), r.held, room)
 	} else {
 		e.line("%s", e.AwaitEarlier)
 	}
@@ -81,8 +91,12 @@ func (r *rowProgram) phases() {
 			reductions[v.Phase], last = append(reductions[v.Phase], v), max(last, v.Phase)
 		}
 	}
+	finished := r.rows
+	if r.divided {
+		finished = []*point{r.own}
+	}
 	// Start these now, so that they arrive during the first phase.
-	r.prefetch(storedValues(r.Stores), r.rows, func(v *kernels.Value) bool { return !v.PerCol })
+	r.prefetch(storedValues(r.Stores), finished, func(v *kernels.Value) bool { return !v.PerCol })
 	for phase := 1; phase <= last; phase++ {
 		// Elements are stored in the last pass over them, since a store may replace what a pass reads.
 		if phase == last && storePhase < last {
@@ -98,15 +112,18 @@ func (r *rowProgram) phases() {
 	if len(rowStores) == 0 {
 		return
 	}
-	r.compute(storedValues(rowStores), r.rows)
+	r.compute(storedValues(rowStores), finished)
 	leader := ""
 	if r.lanes > 1 {
 		leader = r.define("bool", r.index(r.lane)+" == 0")
+		if _, inWarp, _ := r.geometry(); r.divided {
+			leader = r.define("bool", fmt.Sprintf("(%s & %d) == 0", r.index(r.lane), (r.lanes-inWarp)|(inWarp/len(r.rows)-1)))
+		}
 		if slices.ContainsFunc(rowStores, r.mayReplaceInput) {
 			r.line("%s", r.Barrier)
 		}
 	}
-	r.store(rowStores, r.rows, leader)
+	r.store(rowStores, finished, leader)
 }
 
 // mayReplaceInput reports whether other lanes might still have to read what s overwrites.
@@ -137,8 +154,10 @@ func (r *rowProgram) pass(reductions []*kernels.Value, stores []kernels.Store) {
 
 	var totals []total
 	for _, v := range reductions {
-		for _, row := range r.rows {
-			totals = append(totals, total{v, row, r.mutable(typeNames[v.DType], r.literal(v.DType, v.Op.Identity(v.DType)))})
+		for i, row := range r.rows {
+			if i == 0 || !r.same[v.ID] {
+				totals = append(totals, total{v, row, r.mutable(typeNames[v.DType], r.literal(v.DType, v.Op.Identity(v.DType)))})
+			}
 		}
 	}
 	r.overColumns(func(points []*point) {
@@ -152,7 +171,19 @@ func (r *rowProgram) pass(reductions []*kernels.Value, stores []kernels.Store) {
 		}
 		r.store(stores, points, "")
 	})
-	r.combineLanes(totals)
+	if r.divided && !r.same[totals[0].ID] {
+		r.divideLanes(totals)
+		return
+	}
+	_, inWarp, _ := r.geometry()
+	r.combineLanes(totals, inWarp)
+	for _, t := range totals {
+		for _, row := range r.rows {
+			if r.same[t.ID] {
+				row.names[t.Value] = t.name
+			}
+		}
+	}
 }
 
 // overColumns prints body so that it covers each of the thread's elements once.
