@@ -107,7 +107,7 @@ func placeAttention(p *graph.Program, limits Limits) (placed *graph.Program, uns
 func (l Limits) mostScores() int { return cmp.Or(l.Scores, 1<<24) }
 
 func (t *attender) isFused(n *graph.Node) bool {
-	if !isAttention(n) || t.Attention == nil || resultOf(n) > graph.AttnValues || t.splitsOf(n) > 0 {
+	if !isAttention(n) || t.Attention == nil || resultOf(n) > graph.AttnValues {
 		return false
 	}
 	size := AttentionOf(n)
@@ -118,8 +118,6 @@ func (t *attender) isFused(n *graph.Node) bool {
 func (t *attender) replace(old, n *graph.Node) *graph.Node {
 	h := t.homes[old]
 	switch {
-	case t.splitsOf(old) > 0:
-		return splitOverKeys(n, t.splitsOf(old))
 	case t.isFused(old):
 		if part := h.part(t.flash(passOf(old), passOf(n))); h.node == old {
 			return part

@@ -23,13 +23,9 @@ func (c *chooser) sharesVector(r *root, x *graph.Node) bool {
 		s.Cols <= longestSharedVector && brief && slices.ContainsFunc(x.In, func(factor *graph.Node) bool { return factor.Op != graph.Broadcast })
 }
 
-// share returns the use of a Broadcast's operand, which costs less if it is the vector that the rows
-// share, or a new key that a thread takes in just once among all the old ones.
+// share returns the use of a Broadcast's operand, which costs less if it is the vector that the rows share.
 func (c *chooser) share(n *graph.Node, u use) use {
 	r, operand := u.by, n.In[0]
-	if Splits(r.node) > 0 {
-		u.count = min(u.count, float64(tileSide*operand.Size()))
-	}
 	if r.sharesVector && !u.shared && c.index.Flatten(n.Source(c.index, u.at, 0), operand.Shape) == c.index.Var(Col, r.space.Cols) {
 		u.shared, u.count = true, min(u.count, float64(4*c.limits.Processors*r.space.Cols))
 	}

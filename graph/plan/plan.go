@@ -164,8 +164,8 @@ type Limits struct {
 
 // Build plans a program that has no Check nodes.
 func Build(p *graph.Program, limits Limits) *Plan {
-	p, unstored := placeAttention(patchUpdates(p.Simplify(), limits), limits)
-	p = decompose(placeConvolutions(p, limits), limits).Simplify()
+	p, unstored := placeAttention(patchUpdates(splitAttention(p.Simplify(), limits)), limits)
+	p = decompose(splitProducts(placeConvolutions(p, limits), limits), limits).Simplify()
 	p = foldEpilogues(p, limits)
 	if limits.MulAdd {
 		p = p.Contract()

@@ -10,7 +10,7 @@ func isUpdate(n *graph.Node) bool { return n.Op == graph.Update }
 
 // patchUpdates removes Update nodes. One that replaces the input it updates becomes
 // a Patch, which writes only the new part. Any other chooses between old and new.
-func patchUpdates(p *graph.Program, limits Limits) *graph.Program {
+func patchUpdates(p *graph.Program) *graph.Program {
 	if !slices.ContainsFunc(p.Nodes, isUpdate) {
 		return p
 	}
@@ -40,7 +40,7 @@ func patchUpdates(p *graph.Program, limits Limits) *graph.Program {
 		case !isUpdate(n):
 		case isInPlace(n):
 			n = patch(old)
-		case int(old.Index) >= decides && readsPatch(old, twins[old.In[0]], limits):
+		case int(old.Index) >= decides && readsPatch(old, twins[old.In[0]]):
 			n = patch(twins[old.In[0]])
 		default:
 			n = chosen(n)
@@ -71,12 +71,8 @@ func onlyReshaped(x *graph.Node, uses []int) bool {
 
 // readsPatch reports whether the users of an Update should read the memory that its twin has patched. Nothing
 // else reads the old value then, so nothing can be waiting for them. If the twin's condition fails, so has the run.
-func readsPatch(update, twin *graph.Node, limits Limits) bool {
-	if twin == nil || twin.Attr[0] != update.Attr[0] || !slices.Equal(twin.In[:3], update.In) {
-		return false
-	}
-	// Users can take in a single new line as they go, which is quicker than waiting for another launch.
-	return !limits.Pack || update.In[1].Shape[update.Attr[0]] > 1
+func readsPatch(update, twin *graph.Node) bool {
+	return twin != nil && twin.Attr[0] == update.Attr[0] && slices.Equal(twin.In[:3], update.In)
 }
 
 // patchFor copies the operands, so that a Patch never has to come before another write to an input.

@@ -3,6 +3,7 @@ package gpu
 import (
 	"fmt"
 
+	"github.com/weft/weft/graph"
 	"github.com/weft/weft/internal/index"
 	"github.com/weft/weft/kernels"
 )
@@ -53,6 +54,9 @@ func (e *emitter) load(loads []*kernels.Value, points []*point) {
 	for _, v := range loads {
 		for _, p := range points {
 			a := access{v.Slot, p.at.Apply(v.Offset), e.condition(v.Bounds, p)}
+			if a.condition != "false" {
+				a.condition = both(a.condition, p.guard)
+			}
 			accesses, wanted[a] = append(accesses, a), true
 		}
 	}
@@ -64,14 +68,25 @@ func (e *emitter) load(loads []*kernels.Value, points []*point) {
 				// An aligned vector that holds one element of the array lies in it, unless the array ends within a vector.
 				return count == width || count > 1 && 2*count >= width && buffer.Size%width == 0
 			})
-			typeName, fetch := e.vectorType(v.DType, width), e.vectorAt(v.DType, width, fmt.Sprint("p", a.buffer), first.offset)
-			if e.shortRuns && width*v.DType.Size() == vectorBytes && buffer.Size*v.DType.Size() > uncachedBytes {
+			d, count, i := v.DType, width, a.offset.Offset-first.offset.Offset
+			// A compiler would unpack halves within the condition, where they wait for the load and take twice the registers.
+			paired := a.condition != "" && d.Size() == 2 && width > 1
+			if paired {
+				d, count = graph.Uint32, width/2
+			}
+			typeName, fetch := e.vectorType(d, count), e.vectorAt(v.DType, width, fmt.Sprint("p", a.buffer), first.offset)
+			if paired {
+				fetch = fmt.Sprintf("*(%s*)&%s", typeName, fetch)
+			}
+			if width*v.DType.Size() == vectorBytes && (e.shortRuns && buffer.Size*v.DType.Size() > uncachedBytes || knob("STREAM", 0) > 0 && buffer.Size > 500000) {
 				fetch = fmt.Sprintf(e.LoadWithNeighbours, fetch)
 			}
 			if a.condition != "" {
-				fetch = fmt.Sprintf("%s ? %s : %s", a.condition, fetch, e.zeros(v.DType, width))
+				fetch = fmt.Sprintf("%s ? %s : %s", a.condition, fetch, e.zeros(d, count))
 			}
-			name = e.element(e.define(typeName, fetch), width, a.offset.Offset-first.offset.Offset)
+			if name = e.element(e.define(typeName, fetch), count, i*count/width); paired {
+				name = fmt.Sprintf("(%s)(%s >> %d)", typeNames[v.DType], name, 16*(i%2))
+			}
 		}
 		points[i%len(points)].names[v] = name
 	}

@@ -63,10 +63,10 @@ type splitAttention struct {
 	splitTiling
 	lane, slot, split *index.Expr
 	firstRow, kvHead  *index.Expr
-	// offset is the causal one, and filled how many keys any query sees.
-	offset, filled string
-	queries        [][]string
-	softmaxes      []softmax // by row
+	// offset is the causal one, filled how many keys any query sees, and newest the position of any new key.
+	offset, filled, newest string
+	queries                [][]string
+	softmaxes              []softmax // by row
 }
 
 // softmax is a weighted sum of values in the making. The weights are relative to the peak score.
@@ -75,11 +75,12 @@ type softmax struct {
 	sums        []string
 }
 
-// keyTile is a thread's elements of the keys and values in one tile.
-type keyTile struct {
-	numbers      []*index.Expr // of the keys, which may be past the end
-	clamped      []*index.Expr
-	keys, values []*point
+// key is one of a slot's keys, with the lane's elements of it and of its value.
+type key struct {
+	number  *index.Expr // meaningful only if it is present
+	present string
+	points  [2][]*point
+	from    [2]*kernels.Value
 }
 
 // splitAttention prints a split Flash and returns how many blocks it takes.
@@ -92,19 +93,18 @@ func (e *emitter) splitAttention() (blocks int) {
 	a.kvHead = b.Div(a.firstRow, a.Heads/a.KVHeads*a.Queries)
 
 	// The first tile of a cache can be on its way while the launch before makes the queries.
-	offset := a.Flash.Operands[graph.AttnOffset]
-	early := !slices.ContainsFunc(e.missing([]*kernels.Value{offset}, []*point{a.pointAt(b.Const(0))}), func(v *kernels.Value) bool {
-		return v.Kind == kernels.Load && !e.settled(v)
-	})
+	early := a.isSettled(graph.AttnOffset) && a.isSettled(plan.NewPosition)
 	if !early {
 		e.line("%s", e.AwaitEarlier)
 	}
-	a.findFilled(offset)
+	a.findPositions()
 	first := a.keyTile(a.split)
 	if early {
-		e.prefetch(a.Flash.Operands[graph.AttnKeys:][:1], first.keys, e.settled)
-		e.prefetch(a.Flash.Operands[graph.AttnValues:][:1], first.values, e.settled)
+		a.fetch(first, e.settled)
 		e.line("%s", e.AwaitEarlier)
+	}
+	if a.newest != "" {
+		first = append(first, a.newKey())
 	}
 	a.loadQueries()
 	a.attend(first)
@@ -130,11 +130,24 @@ func (a *splitAttention) pointAt(offset *index.Expr) *point {
 	return a.point(nil, plan.Left, offset, "")
 }
 
-func (a *splitAttention) findFilled(offset *kernels.Value) {
+// isSettled reports whether an operand of one element, if there is one, is known before earlier launches end.
+func (a *splitAttention) isSettled(operand int) bool {
+	return operand >= len(a.Flash.Operands) ||
+		!slices.ContainsFunc(a.missing(a.Flash.Operands[operand:][:1], []*point{a.pointAt(a.b.Const(0))}), func(v *kernels.Value) bool {
+			return v.Kind == kernels.Load && !a.settled(v)
+		})
+}
+
+func (a *splitAttention) findPositions() {
+	position := func(operand int) string {
+		return a.define("i32", "(i32)"+a.elements(a.Flash.Operands[operand], []*point{a.pointAt(a.b.Const(0))})[0])
+	}
 	if a.filled = fmt.Sprint(a.Keys); a.Causal {
-		a.offset = a.define("i32", "(i32)"+a.elements(offset, []*point{a.pointAt(a.b.Const(0))})[0])
-		end := a.define("i32", fmt.Sprintf("%s + %d", a.offset, a.Queries))
-		a.filled = a.define("i32", fmt.Sprintf("%s < 1 ? 1 : %[1]s < %[2]d ? %[1]s : %[2]d", end, a.Keys))
+		a.offset = position(graph.AttnOffset)
+		a.filled = a.define("i32", fmt.Sprintf("%s < %d ? %[1]s + %[3]d : %[4]d", a.offset, a.Keys-a.Queries, a.Queries, a.Keys))
+	}
+	if len(a.Flash.Operands) > plan.NewPosition {
+		a.newest = position(plan.NewPosition)
 	}
 }
 
@@ -152,25 +165,48 @@ func (a *splitAttention) elements(v *kernels.Value, points []*point) (names []st
 }
 
 // vector returns the lane's points in one row of an operand whose rows have size elements.
-func (a *splitAttention) vector(row *index.Expr, size int) (points []*point, live string) {
-	lane, live := a.clamp(a.lane, size/a.width)
+func (a *splitAttention) vector(row *index.Expr, size int, guard string) (points []*point) {
+	lane, _ := a.clamp(a.lane, size/a.width)
 	for i := range a.width {
 		points = append(points, a.pointAt(a.b.MulAdd(row, size, a.b.Shift(a.b.Mul(lane, a.width), i))))
+		points[i].guard = guard
 	}
-	return points, live
+	return points
 }
 
-// keyTile repeats the last key that is filled in place of any later one, so that nothing else is read.
-func (a *splitAttention) keyTile(tile *index.Expr) (t keyTile) {
+// keyTile returns the slot's keys in a tile. Nothing is read for those that are not filled, or are out of date.
+func (a *splitAttention) keyTile(tile *index.Expr) (keys []key) {
 	for i := range a.unroll {
 		number := a.b.MulAdd(tile, a.tile(), a.b.Shift(a.slot, i*a.slots()))
-		clamped := a.variable(a.define("i32", fmt.Sprintf("%s < %s ? %[1]s : %[2]s - 1", a.index(number), a.filled)), a.Keys)
-		row := a.b.MulAdd(a.kvHead, a.Keys, clamped)
-		keys, _ := a.vector(row, a.Size)
-		values, _ := a.vector(row, a.ValueSize)
-		t = keyTile{append(t.numbers, number), append(t.clamped, clamped), append(t.keys, keys...), append(t.values, values...)}
+		present := fmt.Sprintf("%s < %s", a.index(number), a.filled)
+		if a.newest != "" {
+			present += fmt.Sprintf(" && %s != %s", a.index(number), a.newest)
+		}
+		keys = append(keys, a.key(number, present, a.b.MulAdd(a.kvHead, a.Keys, number), graph.AttnKeys))
 	}
-	return t
+	return keys
+}
+
+// newKey is present in only one slot of one block.
+func (a *splitAttention) newKey() key {
+	present := fmt.Sprintf("%s == 0 && %s < %s", a.index(a.b.Add(a.slot, a.split)), a.newest, a.filled)
+	return a.key(a.variable(a.newest, a.Keys), present, a.kvHead, plan.NewKey)
+}
+
+func (a *splitAttention) key(number *index.Expr, present string, row *index.Expr, operand int) key {
+	k := key{number: number, present: a.define("bool", present), from: [2]*kernels.Value(a.Flash.Operands[operand:])}
+	for i, size := range []int{a.Size, a.ValueSize} {
+		k.points[i] = a.vector(row, size, k.present)
+	}
+	return k
+}
+
+func (a *splitAttention) fetch(keys []key, accept func(*kernels.Value) bool) {
+	for i := range 2 {
+		for _, k := range keys {
+			a.prefetch(k.from[i:][:1], k.points[i], accept)
+		}
+	}
 }
 
 func (a *splitAttention) float(v float64) string {
@@ -179,13 +215,13 @@ func (a *splitAttention) float(v float64) string {
 
 func (a *splitAttention) loadQueries() {
 	for row := range a.rows {
-		points, _ := a.vector(a.b.Shift(a.firstRow, row), a.Size)
+		points := a.vector(a.b.Shift(a.firstRow, row), a.Size, "")
 		a.queries = append(a.queries, a.elements(a.Flash.Operands[graph.AttnQueries], points))
 	}
 }
 
-// score prints the scaled score of a row and one key of a tile, or minus infinity if it is hidden.
-func (a *splitAttention) score(row int, t keyTile, key int, elements []string) string {
+// score prints the scaled score of a row and a key, or minus infinity if it is hidden.
+func (a *splitAttention) score(row int, k key, elements []string) string {
 	sum := a.mutable("float", fmt.Sprintf("%s * %s", a.queries[row][0], elements[0]))
 	for i := 1; i < a.width; i++ {
 		a.line("%s = fma(%s, %s, %[1]s);", sum, a.queries[row][i], elements[i])
@@ -196,11 +232,10 @@ func (a *splitAttention) score(row int, t keyTile, key int, elements []string) s
 	for distance := a.lanes / 2; distance > 0; distance /= 2 {
 		a.line("%s += %s;", sum, fmt.Sprintf(a.ShuffleXor, sum, distance))
 	}
-	query, number := a.b.Shift(a.firstRow, row), a.index(t.numbers[key])
-	score, seen := sum+" * "+a.float(a.Scale), number+" < "+a.filled
-	at := []*point{a.pointAt(a.b.MulAdd(query, a.Keys, t.clamped[key]))}
-	if a.Causal {
-		seen += fmt.Sprintf(" && %s <= %s + %s", number, a.offset, a.index(a.b.Mod(query, a.Queries)))
+	query, score, seen := a.b.Shift(a.firstRow, row), sum+" * "+a.float(a.Scale), k.present
+	at := []*point{a.pointAt(a.b.MulAdd(query, a.Keys, k.number))}
+	if at[0].guard = k.present; a.Causal && a.Queries > 1 {
+		seen += fmt.Sprintf(" && %s <= %s + %s", a.index(k.number), a.offset, a.index(a.b.Mod(query, a.Queries)))
 	}
 	if a.Masked {
 		seen += " && " + a.elements(a.Flash.Operands[graph.AttnMask], at)[0]
@@ -231,12 +266,13 @@ func (a *splitAttention) rescale(s softmax, peak string) {
 }
 
 // attend adds a tile to each row's softmax.
-func (a *splitAttention) attend(t keyTile) {
-	a.prefetch(a.Flash.Operands[graph.AttnValues:][:1], t.values, func(*kernels.Value) bool { return true })
-	keys, weights := a.elements(a.Flash.Operands[graph.AttnKeys], t.keys), make([][]string, a.rows)
-	for key := range a.unroll {
+func (a *splitAttention) attend(keys []key) {
+	a.fetch(keys, func(*kernels.Value) bool { return true })
+	weights := make([][]string, a.rows)
+	for _, k := range keys {
+		elements := a.elements(k.from[0], k.points[0])
 		for row := range weights {
-			weights[row] = append(weights[row], a.score(row, t, key, keys[key*a.width:]))
+			weights[row] = append(weights[row], a.score(row, k, elements))
 		}
 	}
 	for row, scores := range weights {
@@ -254,14 +290,19 @@ func (a *splitAttention) attend(t keyTile) {
 			}
 			a.softmaxes = append(a.softmaxes, s)
 		}
-		for key, score := range scores {
-			scores[key] = a.weight(score, peak)
-			a.line("%s += %s;", a.softmaxes[row].total, scores[key])
+		for n, score := range scores {
+			scores[n] = a.weight(score, peak)
+			a.line("%s += %s;", a.softmaxes[row].total, scores[n])
 		}
 	}
-	for i, value := range a.elements(a.Flash.Operands[graph.AttnValues], t.values) {
-		for row, s := range a.softmaxes {
-			a.line("%s = fma(%s, %s, %[1]s);", s.sums[i%a.width], weights[row][i/a.width], value)
+	for n, k := range keys {
+		for i, value := range a.elements(k.from[1], k.points[1]) {
+			if k.from[1].Kind != kernels.Load { // and so perhaps not zero, nor even finite
+				value = a.define("float", fmt.Sprintf("%s ? %s : 0.0f", k.present, value))
+			}
+			for row, s := range a.softmaxes {
+				a.line("%s = fma(%s, %s, %[1]s);", s.sums[i], weights[row][n], value)
+			}
 		}
 	}
 }

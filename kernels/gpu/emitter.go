@@ -26,6 +26,8 @@ type emitter struct {
 type point struct {
 	at   *index.Substitution
 	live string // the condition that it is no repeat of another thread's; see clamp
+	// guard, if set, is the condition without which its loads give zero.
+	guard string
 	// row holds the values that do not differ between columns.
 	row   *point
 	names map[*kernels.Value]string
