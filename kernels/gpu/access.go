@@ -78,8 +78,12 @@ func (e *emitter) load(loads []*kernels.Value, points []*point) {
 			if paired {
 				fetch = fmt.Sprintf("*(%s*)&%s", typeName, fetch)
 			}
-			if width*v.DType.Size() == vectorBytes && (e.shortRuns && buffer.Size*v.DType.Size() > uncachedBytes || knob("STREAM", 0) > 0 && buffer.Size > 500000) {
+			switch {
+			case width*v.DType.Size() < vectorBytes:
+			case e.shortRuns && buffer.Size*v.DType.Size() > uncachedBytes:
 				fetch = fmt.Sprintf(e.LoadWithNeighbours, fetch)
+			case e.readsOnce && buffer.Size >= e.Rows*e.Cols:
+				fetch = fmt.Sprintf(e.LoadOnce, fetch)
 			}
 			if a.condition != "" {
 				fetch = fmt.Sprintf("%s ? %s : %s", a.condition, fetch, e.zeros(d, count))

@@ -36,16 +36,15 @@ func (t Target) tileSplit(a plan.Attention) (s splitTiling, possible bool) {
 	}
 	// Up to this many keys for each slot, one block is quicker than several and a launch to combine them.
 	const longestRun = 32
+	const mostRows, mostHeld = 4, 16 // queries, and scores for them all, that fit a thread's registers
 	short := ceilDiv(a.Keys, s.slots()) <= longestRun
 	s.rows = 1
-	for s.rows < knob("AROWS", 4) && group%(2*s.rows) == 0 && (!short || shared*group/s.rows > t.Processors) {
+	for s.rows < mostRows && group%(2*s.rows) == 0 && (!short || shared*group/s.rows > t.Processors) {
 		s.rows *= 2
 	}
-	s.unroll, s.splits = min(max(4, knob("AUNROLL", 16)/s.rows), ceilDiv(a.Keys, s.slots())), knob("SPLITS", 1)
+	s.unroll, s.splits = min(mostHeld/s.rows, ceilDiv(a.Keys, s.slots())), 1
 	if !short {
-		s.splits = max(1, min(ceilDiv(a.Keys, s.tile()), knob("AFILL", 2)*t.Processors/(shared*group/s.rows)))
-	} else {
-		s.unroll = min(s.unroll, ceilDiv(a.Keys, s.slots()*s.splits))
+		s.splits = max(1, min(ceilDiv(a.Keys, s.tile()), 2*t.Processors/(shared*group/s.rows)))
 	}
 	return s, true
 }

@@ -22,6 +22,7 @@ var CUDA = &Dialect{
 	Vector:             "Vector<%s, %d>",
 	Element:            "%s.at[%v]",
 	MakeVector:         "%s{{%s}}",
+	LoadOnce:           "load_once(&%s)",
 	LoadWithNeighbours: "load_with_neighbours(&%s)",
 	ShuffleXor:         "__shfl_xor_sync(0xffffffffu, %s, %v)",
 	ShuffleFrom:        "__shfl_sync(0xffffffffu, %s, %s)",

@@ -35,6 +35,7 @@ type Dialect struct {
 	Vector, Element       string // (type, length); (vector, position)
 	MakeVector            string // (vector type, list of all its elements, or of one zero)
 	LoadWithNeighbours    string // (a 16-byte vector in memory): also brings what lies around it into the cache
+	LoadOnce              string // (a 16-byte vector in memory): leaves the processor's own cache to other data
 	ShuffleXor, ShuffleUp string // (value, distance)
 	ShuffleFrom           string // (value, thread)
 

@@ -18,6 +18,8 @@ type emitter struct {
 	sharedBytes int
 	// shortRuns is whether a warp reads only short runs, whose neighbours other warps will soon want.
 	shortRuns bool
+	// readsOnce is whether no element of the largest arrays is wanted twice.
+	readsOnce bool
 	// scan prints a Scan value, whose operand is there.
 	scan func(v *kernels.Value, points []*point)
 }

@@ -10,7 +10,8 @@ var hipPrelude string
 var HIP = func() *Dialect {
 	d := *CUDA
 	d.Prelude = cppTypes + hipPrelude + helpers
-	d.AwaitEarlier, d.AwaitAlone, d.LoadWithNeighbours, d.LoadFragment, d.MultiplyFragments = "", "", "%s", "", ""
+	d.AwaitEarlier, d.AwaitAlone, d.LoadFragment, d.MultiplyFragments = "", "", "", ""
+	d.LoadWithNeighbours, d.LoadOnce = "%s", "%s"
 	d.ShuffleXor, d.ShuffleUp, d.ShuffleFrom = "__shfl_xor(%s, %v)", "__shfl_up(%s, %v)", "__shfl(%s, %s)"
 	d.CountBits, d.WarpBarrier = "__popcll(%s)", "wavefront_barrier();"
 	return &d

@@ -42,7 +42,7 @@ func Print(l *plan.Launch, target Target, stagedBytes int) Kernel {
 	var k Kernel
 	var source, calls strings.Builder
 	var params, definitions, names []string
-	if l.Late && knob("LATE", 1) == 1 {
+	if l.Late {
 		stagedBytes = 0
 	}
 	for _, g := range l.Groups {
@@ -83,7 +83,6 @@ func Print(l *plan.Launch, target Target, stagedBytes int) Kernel {
 	shared := strings.Replace(target.Shared, "BYTES", fmt.Sprint(max(k.SharedBytes, 1)), 1)
 	k.Source = fmt.Sprintf("%s%s\n%s %s(%s) {\n  %s\n%s}\n",
 		target.Prelude, &source, target.Kernel, k.Name, strings.Join(params, ", "), shared, &calls)
-	k.Source = experiment(k.Source)
 	return k
 }
 

@@ -39,7 +39,7 @@ func chooseRowMapping(nest *kernels.Nest, target Target) rowMapping {
 		return m
 	case m.rowsFirst:
 		m.acrossRows(nest, target, all, work)
-	case m.rowWidth == 1 && knob("MATVEC", 1) == 1 && m.matvec(nest, target, all, work):
+	case m.rowWidth == 1 && m.matvec(nest, target, all, work):
 		return m
 	default:
 		m.alongRows(nest, target, all, work)

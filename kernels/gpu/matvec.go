@@ -12,6 +12,11 @@ import (
 // In a matrix-vector product a thread takes several rows, which share its elements of the
 // vector. It loads its part of the matrix before it waits for the launch that makes the vector.
 
+const (
+	heldMatrixBytes = 192 // by each thread
+	mostSharingRows = 16  // which is the narrowest warp
+)
+
 // sameInEveryRow marks the values that do not depend on the row.
 func sameInEveryRow(nest *kernels.Nest) []bool {
 	same := make([]bool, len(nest.Values))
@@ -48,8 +53,8 @@ func (m *rowMapping) matvec(nest *kernels.Nest, target Target, all []stream, wor
 			matrixBytes += width * s.DType.Size()
 		}
 	}
-	m.colWidth, m.lanes, m.repeats, m.divided = width, min(knob("LANES", Threads), ceilPowerOfTwo(vectors)), 1, true
-	for m.lanes > target.Warp && m.steps(nest.Cols)*m.lanes*knob("WASTE", 3) > (knob("WASTE", 3)+1)*vectors {
+	m.colWidth, m.lanes, m.repeats, m.divided = width, min(Threads, ceilPowerOfTwo(vectors)), 1, true
+	for m.lanes > target.Warp && 3*m.steps(nest.Cols)*m.lanes > 4*vectors { // over a quarter would be idle
 		m.lanes /= 2
 	}
 	steps := m.steps(nest.Cols)
@@ -57,7 +62,7 @@ func (m *rowMapping) matvec(nest *kernels.Nest, target Target, all []stream, wor
 		steps = 2
 	}
 	blocks := func(rows int) int { return ceilDiv(nest.Rows, rows*Threads/m.lanes) }
-	for m.unroll = steps; m.repeats < 16 && 2*m.repeats*steps*matrixBytes <= knob("HELD", 192) && blocks(2*m.repeats) >= knob("BLOCKS", 90)*target.Processors/100; {
+	for m.unroll = steps; m.repeats < mostSharingRows && 2*m.repeats*steps*matrixBytes <= heldMatrixBytes && 10*blocks(2*m.repeats) >= 9*target.Processors; {
 		m.repeats *= 2
 	}
 	return true

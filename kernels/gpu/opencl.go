@@ -21,6 +21,7 @@ var OpenCL = &Dialect{
 	Vector:             "%sx%d",
 	Element:            "%s[%v]",
 	MakeVector:         "(%s)(%s)",
+	LoadOnce:           "%s",
 	LoadWithNeighbours: "%s",
 	ShuffleXor:         "sub_group_shuffle_xor(%s, %v)",
 	ShuffleUp:          "shuffle_up(%s, %v)",

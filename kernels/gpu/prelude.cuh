@@ -26,15 +26,16 @@ MULTIPLY(multiply_float16, "f16")
 MULTIPLY(multiply_bfloat16, "bf16")
 #endif
 
-template <class V> INLINE V load_with_neighbours(const V* from) {
 #if __CUDA_ARCH__ >= 800
-  Vector<u32, 4> x;
-  asm volatile("ld.global.L2::256B.v4.u32 {%0, %1, %2, %3}, [%4];" : "=r"(x.at[0]), "=r"(x.at[1]), "=r"(x.at[2]), "=r"(x.at[3]) : "l"(from) : "memory");
-  return bitcast<V>(x);
+#define HINTED_LOAD(name, hint) template <class V> INLINE V name(const V* from) { \
+  Vector<u32, 4> x; \
+  asm volatile("ld.global." hint ".v4.u32 {%0, %1, %2, %3}, [%4];" : "=r"(x.at[0]), "=r"(x.at[1]), "=r"(x.at[2]), "=r"(x.at[3]) : "l"(from) : "memory"); \
+  return bitcast<V>(x); }
 #else
-  return *from;
+#define HINTED_LOAD(name, hint) template <class V> INLINE V name(const V* from) { return *from; }
 #endif
-}
+HINTED_LOAD(load_with_neighbours, "L2::256B")
+HINTED_LOAD(load_once, "L1::no_allocate")
 
 INLINE u32 agreeing(u32 x) {
   u32 lanes;

@@ -48,7 +48,7 @@ func (e *emitter) rowProgram() (blocks int) {
 	}
 	room := maxPrefetched
 	if r.divided {
-		r.own, room = r.ownRow(rows, e.variable("block", rows.blocks()), rowThread), math.MaxInt
+		r.own, room, e.readsOnce = r.ownRow(rows, e.variable("block", rows.blocks()), rowThread), math.MaxInt, true
 		e.prefetch(storedValues(e.Stores), []*point{r.own}, func(v *kernels.Value) bool { return !v.PerCol && e.settled(v) })
 	}
 	if r.hold {
