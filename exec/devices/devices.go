@@ -15,14 +15,18 @@ import (
 	"github.com/weft/weft/exec/cpu"
 	"github.com/weft/weft/exec/cuda"
 	"github.com/weft/weft/exec/oracle"
+	"github.com/weft/weft/exec/ze"
 )
 
 // backends opens each kind of device by its number.
 var backends = map[string]func(number int) (exec.Backend, error){
-	"cpu":    only(cpu.Open),
-	"cuda":   cuda.Open,
-	"nvrtc":  only(func() (exec.Backend, error) { return cuda.Dry(cpu.Open) }),
-	"oracle": only(func() (exec.Backend, error) { return oracle.Backend{}, nil }),
+	"cpu":       only(cpu.Open),
+	"cuda":      cuda.Open,
+	"nvrtc":     only(func() (exec.Backend, error) { return cuda.Dry(cpu.Open) }),
+	"ze":        ze.Open,
+	"opencl":    only(func() (exec.Backend, error) { return ze.Dry(cpu.Open) }),
+	"ze-shadow": only(func() (exec.Backend, error) { return ze.Shadow(cpu.Open) }),
+	"oracle":    only(func() (exec.Backend, error) { return oracle.Backend{}, nil }),
 }
 
 func only(open func() (exec.Backend, error)) func(int) (exec.Backend, error) {

@@ -11,7 +11,7 @@ const SubGroup = 16
 // OpenCL must be compiled as OpenCL C 2.0, whose pointers need name no address space.
 var OpenCL = &Dialect{
 	Prelude:            openCLPrelude + helpers,
-	Kernel:             "kernel __attribute__((reqd_work_group_size(256, 1, 1), intel_reqd_sub_group_size(16))) void",
+	Kernel:             "kernel __attribute__((intel_reqd_sub_group_size(16))) void",
 	Function:           "static inline __attribute__((always_inline)) void",
 	Table:              "global",
 	Thread:             "(u32)get_local_id(0)",

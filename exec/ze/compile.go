@@ -1,0 +1,70 @@
+package ze
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/weft/weft/exec/card"
+	"github.com/weft/weft/exec/ze/internal/levelzero"
+	"github.com/weft/weft/exec/ze/internal/ocloc"
+	"github.com/weft/weft/kernels/gpu"
+)
+
+const (
+	language = "-cl-std=CL2.0"
+	// OpenCL otherwise lets a division or square root be off by several units, and offsets wrap at 4 GiB.
+	buildFlags = "-cl-fp32-correctly-rounded-divide-sqrt -ze-opt-greater-than-4GB-buffer-required"
+	// batch is large because the compiler takes as long to start as to compile several kernels.
+	batch = 32
+)
+
+// chooseCompiler returns the first that can build a kernel for this card: libocloc, or else the driver's own.
+func (d *driver) chooseCompiler() (card.Compiler, error) {
+	var errs []error
+	for _, format := range []levelzero.Format{levelzero.SPIRV, levelzero.OpenCLC} {
+		compiler := d.compiler(format)
+		_, err := compiler.Compile(card.Source{Text: gpu.OpenCL.Kernel + " weft_probe(global const ulong* args) {}"})
+		if err == nil {
+			return compiler, nil
+		}
+		errs = append(errs, err)
+	}
+	return card.Compiler{}, fmt.Errorf("nothing compiles OpenCL C for %s: install libocloc (intel-ocloc, or intel-opencl-icd on Debian 12), "+
+		"or a compute runtime of version 25.44 or later (libocloc: %w; the driver: %w)", d.Device.Name, errs[0], errs[1])
+}
+
+// compiler gives machine code, so that the cache on disk also saves the driver's part of the work, which is the larger.
+func (d *driver) compiler(format levelzero.Format) card.Compiler {
+	g := d.Device
+	return card.Compiler{
+		ID:    fmt.Sprintf("level zero %#x %#x %q format %d %s %s", g.DriverVersion, g.ID, g.Name, format, language, buildFlags),
+		Batch: batch,
+		Compile: func(s card.Source) ([]byte, error) {
+			m, err := d.build(s.Text, format)
+			if err != nil {
+				return nil, err
+			}
+			image, err := m.Native()
+			return image, errors.Join(err, m.Destroy())
+		},
+	}
+}
+
+var float64Type = regexp.MustCompile(`\bdouble`)
+
+func (d *driver) build(source string, format levelzero.Format) (levelzero.Module, error) {
+	if !d.Device.Float64 && float64Type.MatchString(strings.TrimPrefix(source, gpu.OpenCL.Prelude)) {
+		return 0, fmt.Errorf("%s has no float64: use float32, or set OverrideDefaultFP64Settings=1 and IGC_EnableDPEmulation=1 for the driver to emulate it: %w",
+			d.Device.Name, errors.ErrUnsupported)
+	}
+	if format == levelzero.OpenCLC {
+		return d.NewModule(format, []byte(source+"\x00"), language+" "+buildFlags)
+	}
+	spirv, err := ocloc.ToSPIRV(source, fmt.Sprintf("%#04x", d.Device.ID), language)
+	if err != nil {
+		return 0, err
+	}
+	return d.NewModule(format, spirv, buildFlags)
+}

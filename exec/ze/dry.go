@@ -1,0 +1,99 @@
+package ze
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+
+	"github.com/weft/weft/exec"
+	"github.com/weft/weft/exec/card"
+	"github.com/weft/weft/graph"
+)
+
+// Dry wraps a host back end so that each program is also planned for an Arc A770, and its kernels written to
+// the folder that WEFT_TEST_KERNELS names. Compiling them all together there is far quicker than plan by plan.
+func Dry(open func() (exec.Backend, error)) (exec.Backend, error) {
+	folder := os.Getenv("WEFT_TEST_KERNELS")
+	if folder == "" {
+		return nil, errors.New("WEFT_TEST_KERNELS must name a folder for the kernels")
+	}
+	host, err := open()
+	if err != nil {
+		return nil, err
+	}
+	write := func(s card.Source) ([]byte, error) {
+		return nil, os.WriteFile(filepath.Join(folder, fmt.Sprintf("%x.cl", sha256.Sum256([]byte(s.Text)))), []byte(s.Text), 0o644)
+	}
+	return card.Dry(host, "Arc A770", toolchain(32, math.MaxInt32, card.Compiler{Compile: write})), nil
+}
+
+// shadowedLaunches is how many of a plan's launches are repeated: enough to record it and to replay it.
+const shadowedLaunches = 3
+
+// shadow is a host back end whose work is repeated on a card.
+type shadow struct {
+	exec.Backend
+	card  *exec.Device
+	plans atomic.Int64
+}
+
+// Shadow wraps a host back end so that each program also runs on the first card, whose errors count and whose
+// answers do not. Intel's driver has a mode that needs no card, in which it checks every call but computes nothing.
+func Shadow(open func() (exec.Backend, error)) (exec.Backend, error) {
+	host, err := open()
+	if err != nil {
+		return nil, err
+	}
+	gpu, err := Open(0)
+	if err != nil {
+		return nil, err
+	}
+	return &shadow{Backend: host, card: exec.NewDevice("ze", gpu)}, nil
+}
+
+type shadowed struct {
+	exec.Executable
+	card     *exec.Device
+	program  *graph.Program
+	plan     *exec.Plan
+	launches atomic.Int64
+}
+
+func (s *shadow) Load(p *graph.Program) (exec.Executable, error) {
+	plan, err := s.card.Plan(fmt.Append(nil, s.plans.Add(1)), func() *graph.Program { return p })
+	if err != nil {
+		return nil, err
+	}
+	e, err := s.Backend.Load(p)
+	if err != nil {
+		return nil, err
+	}
+	return &shadowed{Executable: e, card: s.card, program: p, plan: plan}, nil
+}
+
+func (s *shadowed) Launch(b *exec.Bindings) error {
+	if s.launches.Add(1) <= shadowedLaunches {
+		if err := s.repeat(b); err != nil {
+			return err
+		}
+	}
+	return s.Executable.Launch(b)
+}
+
+func (s *shadowed) repeat(b *exec.Bindings) error {
+	var inputs []*exec.Buffer
+	for _, m := range b.Inputs {
+		inputs = append(inputs, exec.CopyToNew(m.Host, s.card))
+	}
+	results, err := s.plan.Run(inputs, b.Scalars, nil)
+	for i, n := range s.program.Outputs {
+		if _, overwrites := s.program.Overwrites[i]; !overwrites && err == nil {
+			err, results = results[0].Read(make([]byte, n.Bytes())), results[1:]
+		}
+	}
+	return err
+}
