@@ -35,9 +35,9 @@ func openRemembering() (*card.Device, error) {
 const side = 48
 
 // planned multiplies x by a matrix of ones twice, and adds the result to x in place.
-func planned(dtype graph.DType) *graph.Program {
-	x := graph.NewInput(dtype, graph.Shape{side, side}, "x", nil)
-	y, ones := x, graph.Fill(dtype, x.Shape, graph.FromFloat(dtype, 1))
+func planned() *graph.Program {
+	x := graph.NewInput(graph.Float32, graph.Shape{side, side}, "x", nil)
+	y, ones := x, graph.Fill(graph.Float32, x.Shape, graph.FromFloat(graph.Float32, 1))
 	for range 2 {
 		y = graph.Make(graph.Spec{Op: graph.MatMul, Attr: []int{0}}, y, ones)
 	}
@@ -53,7 +53,7 @@ func runPlan(t *testing.T, open func() (*card.Device, error), beforeRelease ...f
 		return err
 	}
 	defer func() { err = errors.Join(err, d.Close()) }()
-	e, err := d.Load(planned(graph.Float32))
+	e, err := d.Load(planned())
 	if err != nil {
 		return err
 	}
@@ -134,19 +134,6 @@ func TestCardsAreNumberedFromZero(t *testing.T) {
 	assert.Equal(t, 1, Count())
 	_, err := Open(1)
 	assert.ErrorContains(t, err, "has 1 Intel GPUs")
-}
-
-func TestACardWithoutFloat64RefusesOnlyThat(t *testing.T) {
-	noLeak(t)
-	intel.Set(t, "device_id", 0x56a0)
-	intel.Set(t, "float64", 0)
-	require.NoError(t, runPlan(t, func() (*card.Device, error) {
-		d, err := openFirst()
-		require.NoError(t, err)
-		_, err = d.Load(planned(graph.Float64))
-		assert.ErrorContains(t, err, "has no float64: use float32")
-		return d, nil
-	}))
 }
 
 func TestAnAllocationOver4GiB(t *testing.T) {

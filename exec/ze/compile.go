@@ -3,8 +3,6 @@ package ze
 import (
 	"errors"
 	"fmt"
-	"regexp"
-	"strings"
 
 	"github.com/weft/weft/exec/card"
 	"github.com/weft/weft/exec/ze/internal/levelzero"
@@ -52,13 +50,7 @@ func (d *driver) compiler(format levelzero.Format) card.Compiler {
 	}
 }
 
-var float64Type = regexp.MustCompile(`\bdouble`)
-
 func (d *driver) build(source string, format levelzero.Format) (levelzero.Module, error) {
-	if !d.Device.Float64 && float64Type.MatchString(strings.TrimPrefix(source, gpu.OpenCL.Prelude)) {
-		return 0, fmt.Errorf("%s has no float64: use float32, or set OverrideDefaultFP64Settings=1 and IGC_EnableDPEmulation=1 for the driver to emulate it: %w",
-			d.Device.Name, errors.ErrUnsupported)
-	}
 	if format == levelzero.OpenCLC {
 		return d.NewModule(format, []byte(source+"\x00"), language+" "+buildFlags)
 	}

@@ -4,31 +4,42 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 
 	"github.com/weft/weft/exec"
 	"github.com/weft/weft/exec/card"
+	"github.com/weft/weft/exec/ze/internal/levelzero"
 	"github.com/weft/weft/graph"
 )
 
-// Dry wraps a host back end so that each program is also planned for an Arc A770, and its kernels written to
-// the folder that WEFT_TEST_KERNELS names. Compiling them all together there is far quicker than plan by plan.
+// models are a card of each family, by ocloc's name for it.
+var models = map[string]levelzero.Device{
+	"tgllp": {Processors: 6, MaxGroups: math.MaxUint32},
+	"dg2":   {Processors: 32, MaxGroups: math.MaxUint32},
+	"pvc":   {Processors: 64, MaxGroups: math.MaxUint32, Float64: true},
+}
+
+// Dry wraps a host back end so that each program is also planned for a card of each family, and its kernels written to that
+// family's folder in the one that WEFT_TEST_KERNELS names. Compiling them all together is far quicker than plan by plan.
 func Dry(open func() (exec.Backend, error)) (exec.Backend, error) {
-	folder := os.Getenv("WEFT_TEST_KERNELS")
-	if folder == "" {
+	root := os.Getenv("WEFT_TEST_KERNELS")
+	if root == "" {
 		return nil, errors.New("WEFT_TEST_KERNELS must name a folder for the kernels")
 	}
-	host, err := open()
-	if err != nil {
-		return nil, err
+	backend, err := open()
+	for _, family := range slices.Sorted(maps.Keys(models)) {
+		model, folder := models[family], filepath.Join(root, family)
+		write := func(s card.Source) ([]byte, error) {
+			return nil, os.WriteFile(filepath.Join(folder, fmt.Sprintf("%x.cl", sha256.Sum256([]byte(s.Text)))), []byte(s.Text), 0o644)
+		}
+		backend, err = card.Dry(backend, family, toolchain(&model, card.Compiler{Compile: write})), errors.Join(err, os.MkdirAll(folder, 0o755))
 	}
-	write := func(s card.Source) ([]byte, error) {
-		return nil, os.WriteFile(filepath.Join(folder, fmt.Sprintf("%x.cl", sha256.Sum256([]byte(s.Text)))), []byte(s.Text), 0o644)
-	}
-	return card.Dry(host, "Arc A770", toolchain(32, math.MaxInt32, card.Compiler{Compile: write})), nil
+	return backend, err
 }
 
 // shadowedLaunches is how many of a plan's launches are repeated: enough to record it and to replay it.

@@ -86,13 +86,17 @@ func (d *driver) config(compiler card.Compiler) card.Config {
 		Software:    fmt.Sprintf("Level Zero driver %#x", g.DriverVersion),
 		MemoryBytes: g.MemoryBytes,
 		Driver:      d,
-		Toolchain:   toolchain(g.Processors, g.MaxGroups, compiler),
+		Toolchain:   toolchain(g, compiler),
 	}
 }
 
-func toolchain(processors int, maxGroups int64, compiler card.Compiler) card.Toolchain {
+func toolchain(g *levelzero.Device, compiler card.Compiler) card.Toolchain {
+	dialect := gpu.OpenCL
+	if !g.Float64 {
+		dialect = gpu.OpenCLWithoutDouble
+	}
 	return card.Toolchain{
-		Target:   gpu.Target{Dialect: gpu.OpenCL, Processors: processors, Warp: gpu.SubGroup, SharedBytes: sharedBytes},
-		Compiler: compiler, MaxBlocks: min(maxGroups, math.MaxInt32),
+		Target:   gpu.Target{Dialect: dialect, Processors: g.Processors, Warp: gpu.SubGroup, SharedBytes: sharedBytes},
+		Compiler: compiler, MaxBlocks: min(g.MaxGroups, math.MaxInt32),
 	}
 }

@@ -47,6 +47,8 @@ type Dialect struct {
 	// LoadFragment (whether transposed, shared address) and MultiplyFragments (type, four sums, left
 	// fragment, two words of the right) are a warp's 16 by 8 by 16 product of 16-bit floats.
 	LoadFragment, MultiplyFragments string
+
+	softDouble bool // see OpenCLWithoutDouble
 }
 
 // Target is a card.
@@ -88,6 +90,8 @@ var integerOps = map[graph.Op]string{
 func (d *Dialect) expression(op graph.Op, from, to graph.DType, in ...string) string {
 	format, wrap := operators[op], "%s"
 	switch name, isMath := mathFunctions[op]; {
+	case d.softDouble && (from == graph.Float64 || to == graph.Float64) && op != graph.Bitcast && op != graph.Where:
+		return softExpression(op, from, to, in)
 	case op == graph.Cast:
 		return cast(in[0], from, to)
 	case op == graph.Bitcast:
@@ -137,7 +141,7 @@ func cast(x string, from, to graph.DType) string {
 }
 
 func (d *Dialect) literal(t graph.DType, v graph.Bits) string {
-	if !t.IsFloat() || t.IsHalf() {
+	if !t.IsFloat() || t.IsHalf() || d.softDouble && t == graph.Float64 {
 		return integer(t, v)
 	}
 	if f := v.Float(t); math.IsNaN(f) || math.IsInf(f, 0) {

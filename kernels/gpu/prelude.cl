@@ -1,8 +1,5 @@
 // The planner decides which multiplies fuse with adds.
 #pragma OPENCL FP_CONTRACT OFF
-#ifndef cl_khr_fp64
-#define NO_DOUBLE
-#endif
 
 #define SIZED(name, T) typedef T name; VECTORS(name, T)
 #define VECTORS(name, T) typedef T##2 name##x2; typedef T##4 name##x4; typedef T##8 name##x8; typedef T##16 name##x16;

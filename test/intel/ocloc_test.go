@@ -22,10 +22,24 @@ func TestKernelsCompileToMachineCode(t *testing.T) {
 	if folder == "" {
 		t.Skip("WEFT_TEST_KERNELS does not name a folder of kernels; .ci/intel makes one")
 	}
+	for device, dialect := range map[string]*gpu.Dialect{"tgllp": gpu.OpenCLWithoutDouble, "dg2": gpu.OpenCLWithoutDouble, "pvc": gpu.OpenCL} {
+		t.Run(device, func(t *testing.T) {
+			t.Parallel()
+			kernels := read(t, filepath.Join(folder, device))
+			t.Logf("%d kernels", len(kernels))
+			const batch = 100 // ocloc takes as long to start as to compile three kernels
+			for some := range slices.Chunk(kernels, batch) {
+				source, _ := dialect.Batch(some)
+				compile(t, source, device, len(some))
+			}
+		})
+	}
+}
+
+func read(t *testing.T, folder string) (kernels []gpu.Kernel) {
 	files, err := filepath.Glob(filepath.Join(folder, "*.cl"))
 	require.NoError(t, err)
 	require.NotEmpty(t, files)
-	var kernels []gpu.Kernel
 	for _, file := range files {
 		source, err := os.ReadFile(file)
 		require.NoError(t, err)
@@ -35,17 +49,7 @@ func TestKernelsCompileToMachineCode(t *testing.T) {
 			require.LessOrEqual(t, size, 64<<10, "bytes of local memory in %s", file)
 		}
 	}
-	t.Logf("%d kernels", len(kernels))
-	const batch = 100 // ocloc takes as long to start as to compile three kernels
-	for _, device := range []string{"tgllp", "dg2", "pvc"} {
-		t.Run(device, func(t *testing.T) {
-			t.Parallel()
-			for some := range slices.Chunk(kernels, batch) {
-				source, _ := gpu.OpenCL.Batch(some)
-				compile(t, source, device, len(some))
-			}
-		})
-	}
+	return kernels
 }
 
 var localBytes = regexp.MustCompile(`local u8 shared\[(\d+)\]`)
@@ -55,8 +59,7 @@ func compile(t *testing.T, source, device string, kernels int) {
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "batch.cl"), []byte(source), 0o600))
 	cmd := exec.CommandContext(t.Context(), "ocloc", "compile", "-file", "batch.cl", "-device", device, "-output", "batch", "-output_no_suffix",
 		"-options", "-cl-std=CL2.0 -cl-fp32-correctly-rounded-divide-sqrt -cl-intel-greater-than-4GB-buffer-required")
-	// Only pvc has float64. Emulation lets the kernels that use it compile for the others too.
-	cmd.Dir, cmd.Env = folder, append(os.Environ(), "OverrideDefaultFP64Settings=1", "IGC_EnableDPEmulation=1")
+	cmd.Dir = folder
 	log, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", log)
 	binary, err := os.ReadFile(filepath.Join(folder, "batch"))
