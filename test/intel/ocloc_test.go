@@ -61,7 +61,7 @@ func compile(t *testing.T, source, device string, kernels int) {
 		"-options", "-cl-std=CL2.0 -cl-fp32-correctly-rounded-divide-sqrt -cl-intel-greater-than-4GB-buffer-required")
 	cmd.Dir = folder
 	log, err := cmd.CombinedOutput()
-	require.NoError(t, err, "%s", log)
+	require.NoError(t, err, "%.4000s", log)
 	binary, err := os.ReadFile(filepath.Join(folder, "batch"))
 	require.NoError(t, err)
 	require.True(t, bytes.Contains(binary, fmt.Appendf(nil, "weft%d_", kernels-1)), "the binary names the last kernel")
