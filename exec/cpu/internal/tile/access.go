@@ -14,11 +14,12 @@ import (
 // access moves a register from or to a buffer.
 type access struct {
 	*address
-	register *register
-	buffer   int
-	shape    axes
-	limits   []limit
-	mover    *vector.Mover
+	register   *register
+	buffer     int
+	shape      axes
+	limits     []limit
+	linesAlike bool // whether the limits leave the same stretch of each line
+	mover      *vector.Mover
 	// transpose, if it is set, reads whole tiles whose elements are adjacent along y.
 	transpose vector.Func
 	stream    vector.Func // writes around the caches, or is nil
@@ -59,6 +60,17 @@ func (c *compiler) newAccess(buffer int, a *address, shape axes) (_ *access, ele
 	return m, scalarNs
 }
 
+// perElement spreads a cost for each line over its elements. It adds that of lines which each start in another page of a large array.
+func (c *compiler) perElement(m *access, ns float64) float64 {
+	const page, missNs = 4096, 8
+	buffer := c.buffers[m.buffer]
+	if size := buffer.DType.Size(); max(m.pitch, -m.pitch)*size >= page && buffer.Size*size >= 4*leastFetched {
+		ns += missNs
+	}
+	width, _ := extentOf(m.shape, &c.tile)
+	return ns / float64(vector.Padded(width))
+}
+
 func (c *compiler) load(v *kernels.Value) *register {
 	offset, bounds := c.rewrite.Apply(v.Offset), c.bounds(v.Bounds)
 	m := c.loadPattern(v, offset, bounds)
@@ -95,7 +107,12 @@ func (c *compiler) loadLines(v *kernels.Value, offset *index.Expr, bounds []kern
 		if slices.ContainsFunc(limits, func(l limit) bool { return !l.isAffine() }) {
 			m.direct, m.transpose = false, nil
 		}
-		c.emit(step{dst: m.register, addresses: append(addressesOf(limits), a), run: m.load}, shape, ns)
+		copyNs := 0.0
+		if !m.direct && m.transpose == nil || slices.ContainsFunc(limits, func(l limit) bool { return l.step != 0 }) {
+			copyNs = 8 * lineNs
+		}
+		m.linesAlike = !slices.ContainsFunc(limits, func(l limit) bool { return l.pitch != 0 || !l.isAffine() })
+		c.emit(step{dst: m.register, addresses: append(addressesOf(limits), a), run: m.load}, shape, ns+c.perElement(m, copyNs))
 	}
 	return m
 }
@@ -140,11 +157,18 @@ func (m *access) load(f *frame) {
 		m.transpose(&f.spare[0], &f.spare[1], nil, nil, width, height)
 		return
 	}
+	var first, end int
 	for line, size := 0, m.register.size; line < height; line++ {
 		out := f.line(m.register, line, width)
-		first, end := stretch(f, m.limits, line, width)
-		clear(out[:first*size])
-		clear(out[end*size:])
+		if line == 0 || !m.linesAlike {
+			first, end = stretch(f, m.limits, line, width)
+		}
+		if first > 0 {
+			clear(out[:first*size])
+		}
+		if end < width {
+			clear(out[end*size:])
+		}
 		if first < end {
 			m.mover.Read(out[first*size:end*size], f.buffers[m.buffer], m.start(f, line)+first*m.step, m.step)
 		}
@@ -228,7 +252,7 @@ func (c *compiler) storeAll() (everyColumn bool) {
 		stores[i].register = r
 	}
 	for i, m := range stores {
-		c.emit(step{in: [3]*register{m.register}, addresses: []*address{m.address}, run: m.store}, m.shape, costs[i])
+		c.emit(step{in: [3]*register{m.register}, addresses: []*address{m.address}, run: m.store}, m.shape, costs[i]+c.perElement(m, 0))
 		for _, l := range c.loads {
 			l.direct = l.direct && l.register != m.register // an earlier store may overwrite it
 		}

@@ -13,8 +13,9 @@ import (
 // before it runs: strided, repeated, padded or joined. It is done by permuting vectors.
 type pattern struct {
 	*access
-	// whole and last are for a tile of full width, and for the last along x.
+	// whole covers all of x, unless it repeats in each tile. last is then for the last one.
 	whole, last func() *vector.Pattern
+	repeats     bool
 }
 
 // usesOfX reports whether an expression varies along x, and whether it does so with nothing else.
@@ -60,10 +61,10 @@ func isAffine(e *index.Expr) bool {
 func (c *compiler) loadPattern(v *kernels.Value, offset *index.Expr, bounds []kernels.Bound) *access {
 	inArray := kernels.Bound{Expr: offset, Size: c.buffers[v.Slot].Size} // a pattern checks that itself
 	divided, rest, onLane, onLine, ok := c.separate(offset, slices.DeleteFunc(slices.Clone(bounds), func(b kernels.Bound) bool { return b == inArray }))
-	if !ok || c.isEpilogue {
+	if !ok {
 		return nil
 	}
-	const longStep, sampled = 8, 4 * vector.Lanes
+	const longStep, sampled, longest = 8, 4 * vector.Lanes, 1 << 16
 	stride := 0
 	for _, t := range rest.Terms {
 		if isAxis(t.Atom) && t.Atom.Name == x {
@@ -71,8 +72,8 @@ func (c *compiler) loadPattern(v *kernels.Value, offset *index.Expr, bounds []ke
 		}
 	}
 	isPlain := divided.IsConst() && !slices.ContainsFunc(onLane, func(b kernels.Bound) bool { return !isAffine(b.Expr) })
-	repeats := c.tiles(x) == 1 || c.cut > 0 || isPlain && len(onLane) == 0
-	if !repeats || isPlain && (stride == 0 || stride == 1 || max(stride, -stride) >= longStep) {
+	repeats := !c.isEpilogue && (c.tiles(x) == 1 || c.cut > 0 || isPlain && len(onLane) == 0)
+	if !repeats && (c.extent[x] > longest || c.tile[x]%vector.Lanes != 0 && c.tiles(x) > 1) || isPlain && (stride == 0 || stride == 1 || max(stride, -stride) >= longStep) {
 		return nil
 	}
 	set, size := c.set, v.DType.Size()
@@ -93,33 +94,38 @@ func (c *compiler) loadPattern(v *kernels.Value, offset *index.Expr, bounds []ke
 	m.register, m.limits, m.direct = c.newRegister(size, shape), limits, false
 	width := c.tile[x]
 	m.least = divided.Min + min(stride*(width-1), 0)
-	if span := divided.Max + max(stride*(width-1), 0) + 1 - m.least; span <= longStep*width {
+	if span := divided.Max + max(stride*(width-1), 0) + 1 - m.least; repeats && span <= longStep*width {
 		m.span = span
 	}
-	p := &pattern{m, lazily(width), lazily((c.extent[x]-1)%width + 1)}
-	ns := vectorNs + 3*lineNs/float64(vector.Padded(width)) + 1.5*between(max(width-sampled, 0)/2, min((width+sampled)/2, width)).Cost()
+	p := &pattern{m, lazily(c.extent[x]), nil, repeats}
+	if repeats {
+		p.whole, p.last = lazily(width), lazily((c.extent[x]-1)%width+1)
+	}
+	ns := c.perElement(m, 2*lineNs) + vectorNs + 1.5*between(max(width-sampled, 0)/2, min((width+sampled)/2, width)).Cost()
 	c.emit(step{dst: m.register, addresses: append(addressesOf(limits), m.address), run: p.load}, shape, ns)
 	return m
 }
 
 func (p *pattern) load(f *frame) {
 	width, height := extentOf(p.shape, &f.size)
-	offsets, dst := p.whole, f.view(p.register)
-	if f.at[x]+f.kernel.tile[x] > f.kernel.extent[x] {
+	offsets, dst, from, size := p.whole, f.view(p.register), 0, p.register.size
+	if !p.repeats {
+		from = f.at[x]
+	} else if f.at[x]+f.kernel.tile[x] > f.kernel.extent[x] {
 		offsets = p.last
 	}
 	f.lines = f.lines[:0]
 	for line := range height + 1 {
 		if line < height {
 			if first, end := stretch(f, p.limits, line, width); first < end {
-				f.lines = append(f.lines, p.start(f, line)*p.register.size)
+				f.lines = append(f.lines, (p.start(f, line)-from*p.step)*size)
 				continue
 			}
 			clear(f.line(p.register, line, width))
 		}
 		if len(f.lines) > 0 {
 			f.spare[0] = dst.Below((line - len(f.lines)) * dst.Stride)
-			offsets().Read(&f.spare, f.buffers[p.buffer], f.lines, 0, width)
+			offsets().Read(&f.spare, f.buffers[p.buffer], f.lines, from, width)
 			f.lines = f.lines[:0]
 		}
 	}
