@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/weft/weft/exec"
+	"github.com/weft/weft/exec/cpu/internal/attention"
 	"github.com/weft/weft/exec/cpu/internal/tile"
 	"github.com/weft/weft/exec/cpu/internal/vector"
 	"github.com/weft/weft/graph"
@@ -61,6 +62,8 @@ func (b *backend) compile(g *plan.Group, overwrites map[int]int) kernel {
 	switch g.Kind {
 	case plan.Library:
 		return b.product(g, overwrites)
+	case plan.Flash:
+		return attention.Compile(g, b.set)
 	case plan.Single:
 		if g.IsPatch() {
 			return patcher(g)

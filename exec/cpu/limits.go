@@ -1,6 +1,9 @@
 package cpu
 
-import "github.com/weft/weft/graph/plan"
+import (
+	"github.com/weft/weft/exec/cpu/internal/attention"
+	"github.com/weft/weft/graph/plan"
+)
 
 // limits do not depend on the number of threads, so neither do plans or their results.
 var limits = plan.Limits{
@@ -10,6 +13,7 @@ var limits = plan.Limits{
 	CodeNs:       10,
 	Matmul:       chooseMatmul,
 	Chunk:        chooseChunk,
+	Attention:    attention.Suits,
 	MulAdd:       true,
 	LibraryViews: true,
 	LibraryMaps:  true,

@@ -12,6 +12,7 @@ import (
 // worker is one thread's state while it computes a block of the result.
 type worker struct {
 	*run
+	own run // of a Piecewise
 	tile.Block
 	starts    [2]int // of the operands' matrices, in bytes
 	sums      matrix
@@ -29,6 +30,11 @@ type scratch struct {
 }
 
 var workers = sync.Pool{New: func() any { return new(worker) }}
+
+func (w *worker) release() {
+	*w = worker{scratch: w.scratch}
+	workers.Put(w)
+}
 
 func (w *worker) call(f vector.Func, dst, a, b matrix, width, height int) {
 	o := &w.arguments

@@ -55,6 +55,21 @@ type Matmul struct {
 
 // New prepares a product of floats.
 func New(set *vector.Set, p plan.Product, a, b plan.Matrix) *Matmul {
+	turned := set.IndirectKernels(p.DType) != nil && isBetterTurned(p, a, b)
+	swapped := turned || p.N == 1 // a column has the same layout as a row
+	if swapped {
+		p.M, p.N, a, b = p.N, p.M, Transposed(b), Transposed(a)
+	}
+	m := prepare(set, p, a, b)
+	m.turned, m.swapped = turned, swapped
+	return m
+}
+
+func usesPairs(set *vector.Set, p plan.Product) bool {
+	return set.Pairs != nil && p.DType == graph.BF16 && p.M > fewRows && p.K%2 == 0
+}
+
+func prepare(set *vector.Set, p plan.Product, a, b plan.Matrix) *Matmul {
 	wide := graph.Widened(p.DType)
 	m := &Matmul{
 		Product: p, size: p.DType.Size(), wide: wide.Size(), kernels: set.MicroKernels(wide),
@@ -65,10 +80,6 @@ func New(set *vector.Set, p plan.Product, a, b plan.Matrix) *Matmul {
 		m.halfDot = set.HalfDot(p.DType)
 	}
 	indirect := set.IndirectKernels(p.DType)
-	m.turned = indirect != nil && isBetterTurned(p, a, b)
-	if m.swapped = m.turned || p.N == 1; m.swapped { // a column has the same layout as a row
-		m.M, m.N, a, b = p.N, p.M, transposed(b), transposed(a)
-	}
 	if m.views[right] = newView(set, b, m.K, m.N, m.size); indirect != nil && a.RowOffset != nil && m.M > fewRows {
 		m.kernels, m.views[left] = indirect, newIndirectView(a, m.M, m.K, m.size)
 	} else {
@@ -82,7 +93,7 @@ func New(set *vector.Set, p plan.Product, a, b plan.Matrix) *Matmul {
 	default:
 		m.multiply, m.rows, m.cols, m.depth = (*worker).multiplyDots, fewRows, streamCols, dotDepth
 	}
-	if set.Pairs != nil && p.DType == graph.BF16 && m.M > fewRows && m.K%2 == 0 {
+	if usesPairs(set, p) {
 		m.pairs, m.kernels, m.interleave, m.depth = set.Pairs, set.Pairs.Kernels, set.Pairs.Interleave, 2*blockDepth
 	}
 	m.share = m.chooseShare()
@@ -197,7 +208,6 @@ func (r *run) each(count int, ns float64, job func(w *worker, i int)) {
 		for i := first; i < end; i++ {
 			job(w, i)
 		}
-		*w = worker{scratch: w.scratch}
-		workers.Put(w)
+		w.release()
 	})
 }

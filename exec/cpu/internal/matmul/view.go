@@ -69,15 +69,18 @@ func offsets(e *index.Expr, count, size int) []int {
 
 func offsetAt(e *index.Expr, i int) int { return e.Eval(func(int) int { return i }) }
 
-func transposed(m plan.Matrix) plan.Matrix {
+// Transposed exchanges a view's rows and columns.
+func Transposed(m plan.Matrix) plan.Matrix {
 	m.RowStride, m.ColStride, m.RowOffset, m.ColOffset = m.ColStride, m.RowStride, m.ColOffset, m.RowOffset
 	return m
 }
 
-// start returns the byte offset of one matrix of the batch.
-func (v *view) start(batch int) int {
-	if v.BatchOffset != nil {
-		return (v.Offset + offsetAt(v.BatchOffset, batch)) * v.size
+// Start returns the offset in elements of one matrix of the batch.
+func Start(m plan.Matrix, batch int) int {
+	if m.BatchOffset != nil {
+		return m.Offset + offsetAt(m.BatchOffset, batch)
 	}
-	return (v.Offset + batch*v.BatchStride) * v.size
+	return m.Offset + batch*m.BatchStride
 }
+
+func (v *view) start(batch int) int { return Start(v.Matrix, batch) * v.size }
