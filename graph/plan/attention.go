@@ -165,6 +165,10 @@ func (t *attender) flash(old, p pass) *graph.Node {
 
 // beginFlash passes on a Flash's need for each element of its operands, whose offset is the variable Left.
 func (c *chooser) beginFlash(r *root) {
+	if c.limits.LibraryViews {
+		c.beginLibraryFlash(r)
+		return
+	}
 	const blockRows = 128 // queries that share each key, and the other way round
 	n, a := r.node, AttentionOf(r.node)
 	backward := len(n.In) > graph.AttnGrad
