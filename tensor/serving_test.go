@@ -168,7 +168,10 @@ func TestOutOfMemoryChangesNoVar(t *testing.T) {
 }
 
 func TestAShapeTooLargeForAnyDeviceIsAnError(t *testing.T) {
-	const side = 1 << 21
+	const side = 1 << 19
+	if defaultDevice(t).Stats().LimitBytes >= 4*side*side {
+		t.Skip("this device has a tebibyte")
+	}
 	wide := vectorOf(1).BroadcastTo(side, side)
 	for name, x := range map[string]*tensor.Tensor{
 		"Zeros":   tensor.Zeros(side, side),
