@@ -27,8 +27,12 @@ func (b *block) hold() *block {
 
 // holdIfLent is hold for a block that may be back in its pool.
 func (b *block) holdIfLent() bool {
-	holders := b.holders.Load()
-	return holders > 0 && b.holders.CompareAndSwap(holders, holders+1)
+	for holders := b.holders.Load(); holders > 0; holders = b.holders.Load() {
+		if b.holders.CompareAndSwap(holders, holders+1) {
+			return true
+		}
+	}
+	return false
 }
 
 func (b *block) release() {
