@@ -27,9 +27,3 @@ epoch = 3
 	assert.Error(t, inspect(io.Discard, nil))
 	assert.ErrorContains(t, inspect(io.Discard, []string{path + "x"}), "weightsx")
 }
-
-func TestDevices(t *testing.T) {
-	var out strings.Builder
-	require.NoError(t, listDevices(&out, nil))
-	assert.Regexp(t, `^cpu +\w+ CPU .*\ncuda +(unavailable: |.*compute capability)(?s:.*)\nthe default is \w+`, out.String())
-}

@@ -12,7 +12,8 @@ var commands = []struct {
 }{
 	{"view", "DUMP [PAGE]", "make a web page from a dump's JSON or folder", view},
 	{"inspect", "FILE", "list the tensors in a safetensors, GGUF, npy, npz or IDX file", inspect},
-	{"devices", "", "list the devices, and say why one is unusable", listDevices},
+	{"devices", "", "list the devices, and say what is missing for each vendor", listDevices},
+	{"check", "[-every N] [DEVICE]", "run the conformance suite on a device, and print a report", check},
 }
 
 func main() {
@@ -27,7 +28,7 @@ func main() {
 	}
 	fmt.Fprintln(os.Stderr, "usage:")
 	for _, c := range commands {
-		fmt.Fprintf(os.Stderr, "  weft %-18s %s\n", c.name+" "+c.arguments, c.purpose)
+		fmt.Fprintf(os.Stderr, "  weft %-26s %s\n", c.name+" "+c.arguments, c.purpose)
 	}
 	os.Exit(2)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -15,6 +16,8 @@ import (
 	"github.com/weft/weft/exec/cpu"
 	"github.com/weft/weft/exec/cuda"
 	"github.com/weft/weft/exec/oracle"
+	"github.com/weft/weft/exec/rocm"
+	"github.com/weft/weft/exec/selfcheck"
 	"github.com/weft/weft/exec/ze"
 )
 
@@ -23,6 +26,7 @@ var backends = map[string]func(number int) (exec.Backend, error){
 	"cpu":       only(cpu.Open),
 	"cuda":      cuda.Open,
 	"nvrtc":     only(func() (exec.Backend, error) { return cuda.Dry(cpu.Open) }),
+	"rocm":      rocm.Open,
 	"ze":        ze.Open,
 	"opencl":    only(func() (exec.Backend, error) { return ze.Dry(cpu.Open) }),
 	"ze-shadow": only(func() (exec.Backend, error) { return ze.Shadow(cpu.Open) }),
@@ -40,32 +44,69 @@ func only(open func() (exec.Backend, error)) func(int) (exec.Backend, error) {
 
 var opened = struct {
 	sync.Mutex
-	devices map[string]*exec.Device
-}{devices: map[string]*exec.Device{}}
+	devices   map[string]*exec.Device
+	wrong     map[string]error // the cards that have given a wrong answer
+	unchecked bool
+}{devices: map[string]*exec.Device{}, wrong: map[string]error{}}
 
-// Open returns the device with that name: a kind, with or without a colon and a number.
-func Open(name string) (*exec.Device, error) {
-	kind, suffix, numbered := strings.Cut(strings.ToLower(strings.TrimSpace(name)), ":")
-	number, err := strconv.ParseUint(cmp.Or(suffix, "0"), 10, 7)
-	open, known := backends[kind]
-	if !known || err != nil || numbered && suffix == "" {
-		return nil, fmt.Errorf("unknown device %q: use cpu, cuda or cuda:N", name)
-	}
-	if name = kind; number > 0 {
-		name = fmt.Sprintf("%s:%d", kind, number)
-	}
+// SkipSelfCheck lets the cards that are opened later be used without passing package selfcheck.
+func SkipSelfCheck() {
 	opened.Lock()
 	defer opened.Unlock()
-	if d, ok := opened.devices[name]; ok {
-		return d, nil
+	opened.unchecked = true
+}
+
+// Open returns the device with that name: a kind, with or without a colon and a number.
+func Open(name string) (*exec.Device, error) { return open(name, true) }
+
+// open refuses an integrated GPU unless it was asked for.
+func open(name string, askedFor bool) (*exec.Device, error) {
+	kind, suffix, numbered := strings.Cut(strings.ToLower(strings.TrimSpace(name)), ":")
+	number, err := strconv.ParseUint(cmp.Or(suffix, "0"), 10, 7)
+	if backends[kind] == nil || err != nil || numbered && suffix == "" {
+		return nil, fmt.Errorf("unknown device %q: use cpu, cuda, rocm or ze, or a GPU's with a number, as in cuda:1", name)
 	}
-	backend, err := open(int(number))
+	name = nameOf(kind, int(number))
+	opened.Lock()
+	defer opened.Unlock()
+	d, err := opened.devices[name], opened.wrong[name]
+	if d == nil && err == nil {
+		if d, err = openNew(kind, int(number), askedFor); errors.Is(err, selfcheck.ErrWrong) {
+			opened.wrong[name] = err
+		}
+	}
+	if err == nil && !askedFor && integrated(d.Backend()) {
+		err = errIntegrated
+	}
 	if err != nil {
 		return nil, fmt.Errorf("device %s: %w", name, err)
 	}
-	d := exec.NewDevice(name, backend)
 	opened.devices[name] = d
 	return d, nil
+}
+
+func openNew(kind string, number int, askedFor bool) (*exec.Device, error) {
+	backend, err := backends[kind](number)
+	if err != nil {
+		return nil, err
+	}
+	d := exec.NewDevice(nameOf(kind, number), backend)
+	switch {
+	case !askedFor && integrated(backend):
+		err = errIntegrated
+	case !opened.unchecked && slices.ContainsFunc(Vendors, func(v Vendor) bool { return v.Kind == kind && v.Untried }):
+		err = selfcheck.Once(d)
+	}
+	if err != nil {
+		_ = d.Close() // the reason for refusing it matters more
+		return nil, err
+	}
+	return d, nil
+}
+
+func integrated(b exec.Backend) bool {
+	c, ok := b.(*card.Device)
+	return ok && c.Config().Integrated
 }
 
 // Default returns the device that the environment variable WEFT_DEVICE names, or else the best present.
@@ -90,12 +131,5 @@ var defaultDevice = sync.OnceValues(func() (*exec.Device, error) {
 		}
 		return d, nil
 	}
-	d, err := Open("cuda")
-	if err == nil {
-		return d, nil
-	}
-	if !errors.Is(err, card.ErrNoGPU) {
-		fmt.Fprintf(os.Stderr, "weft: using the CPU, because the GPU is unusable: %v\n", err)
-	}
-	return Open("cpu")
+	return best(Vendors, os.Stderr)
 })

@@ -47,6 +47,14 @@ func Once(d *exec.Device) error {
 	return nil
 }
 
+// Run checks d, which is a card, whatever it did before.
+func Run(d *exec.Device) error {
+	if err := check(d, trials()...); err != nil || !hasLibrary(d.Backend().(*card.Device)) {
+		return err
+	}
+	return check(d, libraryTrial())
+}
+
 func hasLibrary(c *card.Device) bool {
 	status, err := c.LibraryStatus()
 	return err == nil && status != ""
