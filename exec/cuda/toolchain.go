@@ -16,6 +16,8 @@ const (
 	warp = 32
 	// matrixUnits is the first compute capability with units that take both 16-bit floats.
 	matrixUnits = 80
+	// hopper is the only one with the instructions of gpu.Target.Pipelines.
+	hopper = 90
 	// NVRTC takes about as long to start as to compile this many small kernels.
 	batch = 8
 )
@@ -33,7 +35,10 @@ func toolchain(compiler *nvrtc.Compiler, p driver.Properties) (card.Toolchain, e
 		return compiler.Compile(s.Text, s.Name, p.Capability)
 	}
 	return card.Toolchain{
-		Target:    gpu.Target{Dialect: gpu.CUDA, Processors: p.Multiprocessors, Warp: warp, SharedBytes: p.SharedPerProcessor, MatrixUnits: target.Capability >= matrixUnits},
+		Target: gpu.Target{
+			Dialect: gpu.CUDA, Processors: p.Multiprocessors, Warp: warp, SharedBytes: p.SharedPerProcessor,
+			MatrixUnits: target.Capability >= matrixUnits, Pipelines: target == nvrtc.Target{Capability: hopper},
+		},
 		Compiler:  card.Compiler{ID: fmt.Sprintf("NVRTC %d.%d for %v", major, minor, target), Batch: batch, Compile: compile},
 		Library:   new(blas),
 		MaxBlocks: math.MaxInt32,

@@ -91,7 +91,6 @@ func TestAttentionTakesMemoryLinearInTheLength(t *testing.T) {
 		return plan.Build(program(gradient(t, y, y, x)...), limits).ArenaBytes
 	}
 	short, long := arena(1024), arena(4096)
-	t.Log(short, long)
 	assert.Less(t, long, 5*short)
 	assert.Less(t, long, 16*16*4096*64*4, "sixteen arrays like x")
 }

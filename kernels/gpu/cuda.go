@@ -12,6 +12,7 @@ var cudaPrelude string
 var CUDA = &Dialect{
 	Prelude:            cppTypes + cudaPrelude + helpers,
 	Kernel:             `extern "C" __global__ void __launch_bounds__(256)`,
+	BoundedKernel:      `extern "C" __global__ void __launch_bounds__(%d, %d)`,
 	Function:           "__device__ __forceinline__ void",
 	Thread:             "threadIdx.x",
 	Block:              "blockIdx.x",

@@ -9,13 +9,14 @@ import (
 	"github.com/weft/weft/kernels"
 )
 
-// Threads is the size of every block, so that any groups can share a launch.
+// Threads is the size of nearly every block, so that groups can share a launch.
 const Threads = 256
 
 // Kernel is the source of one launch. It names no address, so equal work has equal source.
 type Kernel struct {
 	Name, Source string
 	Blocks       int
+	Threads      int // of each block
 	SharedBytes  int
 	Args         []Arg
 }
@@ -29,25 +30,34 @@ type Arg struct {
 
 // part is one group's share of a kernel: a function of its block's number and its arguments.
 type part struct {
-	name, body  string
-	params      []string
-	args        []Arg
-	blocks      int
-	sharedBytes int
+	name, body         string
+	params             []string
+	args               []Arg
+	blocks             int
+	sharedBytes        int
+	library            string // definitions that body needs, beyond the prelude
+	threads, residents int    // if set, of a block, and the blocks that must fit on a processor
 }
 
 // Print returns the kernel for a launch of Loop and Tiled groups, or of one Sort or Tally.
 // Inputs larger than stagedBytes must not be written by any earlier launch, and smaller ones only before the plan's first.
 func Print(l *plan.Launch, target Target, stagedBytes int) Kernel {
-	var k Kernel
+	k := Kernel{Threads: Threads}
 	var source, calls strings.Builder
 	var params, definitions, names []string
 	if l.Late {
 		stagedBytes = 0
 	}
+	header := target.Kernel
 	for _, g := range l.Groups {
 		p := printGroup(g, target, stagedBytes)
 		definition := fmt.Sprintf("(%s) {\n%s}\n", strings.Join(append([]string{"i32 block", "u8* shared"}, p.params...), ", "), p.body)
+		if !strings.Contains(source.String(), p.library) {
+			source.WriteString(p.library)
+		}
+		if p.threads > 0 {
+			k.Threads, header = p.threads, fmt.Sprintf(target.BoundedKernel, p.threads, p.residents)
+		}
 		number := slices.Index(definitions, definition)
 		if number < 0 {
 			number, definitions = len(definitions), append(definitions, definition)
@@ -82,7 +92,7 @@ func Print(l *plan.Launch, target Target, stagedBytes int) Kernel {
 	}
 	shared := strings.Replace(target.Shared, "BYTES", fmt.Sprint(max(k.SharedBytes, 1)), 1)
 	k.Source = fmt.Sprintf("%s%s\n%s %s(%s) {\n  %s\n%s}\n",
-		target.Prelude, &source, target.Kernel, k.Name, strings.Join(params, ", "), shared, &calls)
+		target.Prelude, &source, header, k.Name, strings.Join(params, ", "), shared, &calls)
 	return k
 }
 
@@ -103,19 +113,28 @@ func printGroup(g *plan.Group, target Target, stagedBytes int) part {
 	}
 	e := newEmitter(kernels.Lower(g), target, stagedBytes)
 	var p part
-	if g.Kind == plan.Tiled {
+	switch {
+	case g.Kind == plan.Tiled:
 		p.name, p.blocks = fmt.Sprintf("matmul%dx%dx%d", e.Product.M, e.Product.N, e.Product.K), e.matmul()
-	} else if plan.Splits(g.Anchor) > 0 {
+	case plan.Splits(g.Anchor) > 0:
 		p.name, p.blocks = fmt.Sprintf("attend%dx%dx%d", e.Flash.Queries, e.Flash.Keys, e.Flash.Size), e.splitAttention()
-	} else {
+	case g.Kind == plan.Flash:
+		p = e.flash()
+	default:
 		p.name, p.blocks = fmt.Sprintf("loop%dx%d", e.Rows, e.Cols), e.loop()
 	}
-	for i, b := range e.Buffers {
-		p.params, p.args = append(p.params, fmt.Sprintf("%s* p%d", typeNames[b.DType], i)), append(p.args, Arg{Place: b.Place})
-	}
-	for i, number := range e.Scalars {
-		p.params, p.args = append(p.params, fmt.Sprintf("u64 s%d", i)), append(p.args, Arg{IsScalar: true, Scalar: number})
-	}
+	p.params, p.args = e.parameters()
 	p.body, p.sharedBytes = e.text.String(), e.sharedBytes
 	return p
+}
+
+// parameters declares the nest's buffers and scalars.
+func (e *emitter) parameters() (params []string, args []Arg) {
+	for i, b := range e.Buffers {
+		params, args = append(params, fmt.Sprintf("%s* p%d", typeNames[b.DType], i)), append(args, Arg{Place: b.Place})
+	}
+	for i, number := range e.Scalars {
+		params, args = append(params, fmt.Sprintf("u64 s%d", i)), append(args, Arg{IsScalar: true, Scalar: number})
+	}
+	return params, args
 }

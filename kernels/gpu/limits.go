@@ -18,7 +18,7 @@ func (t Target) Limits(library bool) plan.Limits {
 	return plan.Limits{
 		LaunchNs: launchNs, BytesPerNs: float64(bytesPerNs * t.Processors), OpsPerNs: float64(opsPerNs * t.Processors), CodeNs: 2, Processors: t.Processors,
 		Matmul: func(p plan.Product) plan.Kind { return t.matmulKind(p, library) }, Exclusive: t.exclusive, LibraryEpilogue: true,
-		Chunk: t.chunk, SortTile: t.sortTile, MulAdd: true, KeySplits: t.keySplits, SharedVectors: true, Pack: true,
+		Attention: t.hasFlash, Chunk: t.chunk, SortTile: t.sortTile, MulAdd: true, KeySplits: t.keySplits, SharedVectors: true, Pack: true,
 	}
 }
 

@@ -1,0 +1,104 @@
+package gpu
+
+import (
+	"github.com/weft/weft/graph/plan"
+)
+
+const (
+	teamThreads = 128
+	flashRows   = 128 // that a block owns
+	flashVector = vectorBytes / 2
+)
+
+// flashTiling is the shape of an attention kernel.
+type flashTiling struct {
+	columns    int  // queries or keys in a tile of the stream
+	stages     int  // tiles in shared memory
+	served     bool // whether a third team does the fetching
+	persistent bool // whether a block has room to do several jobs, one after another
+	residents  int  // blocks that must fit on a processor
+	ownBytes   int  // of shared memory, for a team's own rows
+	bytes      int  // of shared memory
+	section    int  // heads of keys that are worked on together
+
+	keyTiles, queryTiles int // jobs for each head
+	blocks               int
+}
+
+// hasFlash reports whether attention.cuh can do a.
+func (t Target) hasFlash(a plan.Attention) bool {
+	const largestSize, longest, scaleRange = 128, 1 << 29, 1e20
+	fits := func(size int) bool { return size%flashVector == 0 && 0 < size && size <= largestSize }
+	return t.MatrixUnits && a.DType.IsHalf() && fits(a.Size) && fits(a.ValueSize) &&
+		max(a.Queries, a.Keys*a.Heads, a.Batch*a.Heads, a.Queries*a.Heads) <= longest && 1/scaleRange < a.Scale && a.Scale < scaleRange &&
+		t.tileFlash(a, a.Trained).bytes <= t.flashRoom(1)
+}
+
+// flashRoom is the shared memory for each of some blocks on a processor. The driver keeps a little for itself.
+func (t Target) flashRoom(residents int) int { return t.SharedBytes/residents - 1024 }
+
+// padded rounds a head size up to the depth of a product.
+func padded(size int) int { return ceilDiv(size, fragment) * fragment }
+
+func (t Target) tileFlash(a plan.Attention, backward bool) flashTiling {
+	const (
+		spare        = 1024 + 256 // to align the tiles, and for signals
+		statistics   = 12
+		mostStages   = 4
+		sectionBytes = 64 << 20
+	)
+	groups, widest, rowBytes := a.Batch*a.KVHeads, padded(max(a.Size, a.ValueSize)), 2*(padded(a.Size)+padded(a.ValueSize))
+	f := flashTiling{columns: 64, residents: 1, ownBytes: flashRows * widest}
+	own, streamedRow, longest, jobs := 2*f.ownBytes, rowBytes, a.Keys, a.Batch*a.Heads*ceilDiv(a.Queries, flashRows)
+	// Two blocks on a processor hide each other's waits, if each can do with half the registers.
+	shares := widest <= 64 || t.Pipelines
+	if backward {
+		f.ownBytes, streamedRow = flashRows/2*rowBytes, rowBytes+statistics
+		own, longest, jobs = flashRows*streamedRow, max(a.Keys, a.Heads/a.KVHeads*ceilDiv(a.Queries, f.columns)*f.columns), jobs+groups*ceilDiv(a.Keys, flashRows)
+		shares = widest <= 32 && t.Pipelines
+		f.served = t.Pipelines && !shares && widest <= 96 && longest > 2*f.columns
+	}
+	if shares && !a.Drops && jobs > t.Processors && spare+own+2*f.columns*streamedRow <= t.flashRoom(2) {
+		f.residents = 2
+	}
+	if f.persistent = f.served && jobs > t.Processors; f.persistent {
+		own *= 2
+	}
+	room := t.flashRoom(f.residents) - spare - own
+	if 2*f.columns*streamedRow > room {
+		f.columns /= 2
+	}
+	if f.stages = min(max(room/(f.columns*streamedRow), 2), mostStages); longest <= f.columns {
+		f.stages = 1
+	}
+	f.bytes = spare + own + f.stages*f.columns*streamedRow
+	f.section = ceilDiv(groups, ceilDiv(groups*longest*rowBytes, sectionBytes))
+	return f
+}
+
+// deal counts the jobs, given whose rows are wanted, and the blocks that do them.
+func (f *flashTiling) deal(a plan.Attention, byKey, byQuery bool, processors int) {
+	if byKey {
+		f.keyTiles = ceilDiv(a.Keys, flashRows)
+	}
+	if byQuery {
+		f.queryTiles = ceilDiv(a.Queries, flashRows)
+	}
+	if f.blocks = a.Batch * (a.KVHeads*f.keyTiles + a.Heads*f.queryTiles); f.persistent {
+		f.blocks = min(f.blocks, processors)
+	}
+}
+
+func (f *flashTiling) fetchers() int {
+	if f.served {
+		return teamThreads
+	}
+	return Threads
+}
+
+func (f *flashTiling) threads() int {
+	if f.served {
+		return Threads + teamThreads
+	}
+	return Threads
+}
