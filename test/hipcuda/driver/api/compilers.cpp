@@ -21,6 +21,7 @@ constexpr Spelling<nvrtcResult> results[] = {
     SPELL(OutOfMemory, NVRTC_ERROR_OUT_OF_MEMORY),
     SPELL(Unknown, NVRTC_ERROR_INTERNAL_ERROR),
 };
+nvrtcResult answer(Status status) { return spell(results, status); }
 
 extern "C" {
 const char* nvrtcGetErrorString(nvrtcResult result) { return nameOf(results, result); }
@@ -53,6 +54,7 @@ constexpr Spelling<hiprtcResult> results[] = {
     SPELL(OutOfMemory, HIPRTC_ERROR_OUT_OF_MEMORY),
     SPELL(Unknown, HIPRTC_ERROR_INTERNAL_ERROR),
 };
+hiprtcResult answer(Status status) { return spell(results, status); }
 
 extern "C" {
 const char* hiprtcGetErrorString(hiprtcResult result) { return nameOf(results, result); }

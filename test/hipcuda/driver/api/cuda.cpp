@@ -32,6 +32,7 @@ constexpr Spelling<CUresult> results[] = {
     SPELL(Lost, CUDA_ERROR_ILLEGAL_ADDRESS),
     SPELL(Unknown, CUDA_ERROR_UNKNOWN),
 };
+CUresult answer(Status status) { return spell(results, status); }
 
 static_assert(int(CaptureMode::Relaxed) == CU_STREAM_CAPTURE_MODE_RELAXED && int(CaptureMode::Global) == CU_STREAM_CAPTURE_MODE_GLOBAL);
 static_assert(int(CaptureStatus::Active) == CU_STREAM_CAPTURE_STATUS_ACTIVE && Event::exportBytes == sizeof(CUipcEventHandle));

@@ -1,6 +1,8 @@
 // The HIP runtime. AMD's header declares these functions, so a wrong signature does not compile.
 #include "hip.h"
 
+#include <utility>
+
 #include "../core/memory.h"
 #include "../core/module.h"
 #include "results.h"
@@ -33,12 +35,14 @@ constexpr Spelling<hipError_t> results[] = {
     SPELL(Lost, hipErrorIllegalAddress),
     SPELL(Unknown, hipErrorUnknown),
 };
+hipError_t answer(Status status) { return spell(results, remember(status)); }
 
 static_assert(int(CaptureMode::Relaxed) == hipStreamCaptureModeRelaxed && int(CaptureMode::Global) == hipStreamCaptureModeGlobal);
 static_assert(int(CaptureStatus::Active) == hipStreamCaptureStatusActive && Event::exportBytes == sizeof(hipIpcEventHandle_t));
 
 constexpr int version = 6'04'00000;
 thread_local int currentDevice;
+thread_local Status lastError;
 
 const Card& cardNumbered(int device) {
   if (size_t(device) >= std::size(amdCards)) fail(Status::InvalidDevice);
@@ -62,10 +66,13 @@ Triple triple(dim3 size) { return {size.x, size.y, size.z}; }
 
 const Card& standin::hipCard() { return amdCards[currentDevice]; }
 
+Status standin::remember(Status status) { return status == Status::Success ? status : lastError = status; }
+
 extern "C" {
 
 const char* hipGetErrorName(hipError_t error) { return nameOf(results, error); }
 const char* hipGetErrorString(hipError_t) { return errorDescription; }
+hipError_t hipGetLastError() { return spell(results, std::exchange(lastError, Status::Success)); }
 
 hipError_t hipInit(unsigned flags) SERVE(require(flags == 0, "the flags are not 0"))
 hipError_t hipDriverGetVersion(int* result) SERVE(out(result) = version)

@@ -29,8 +29,8 @@ template <class Result, size_t count> const char* nameOf(const Spelling<Result> 
 
 constexpr const char* errorDescription = "reported by the stand-in driver";
 
-// SERVE is the body of a vendor's function, in a file with a table called results.
-#define SERVE(...) { return spell(results, call(__func__, [&] { __VA_ARGS__; })); }
-#define SERVE_RELEASE(...) { return spell(results, call(__func__, [&] { __VA_ARGS__; }, Releases)); }
+// SERVE is the body of a vendor's function, in a file whose function answer turns a Status into the result.
+#define SERVE(...) { return answer(call(__func__, [&] { __VA_ARGS__; })); }
+#define SERVE_RELEASE(...) { return answer(call(__func__, [&] { __VA_ARGS__; }, Releases)); }
 
 }  // namespace standin

@@ -11,6 +11,7 @@ namespace {
 enum rocblas_status {
   rocblas_status_success = 0,
   rocblas_status_invalid_handle = 1,
+  rocblas_status_invalid_size = 4,
   rocblas_status_memory_error = 5,
   rocblas_status_internal_error = 6,
   rocblas_status_invalid_value = 11,
@@ -20,9 +21,11 @@ constexpr Spelling<rocblas_status> results[] = {
     SPELL(Success, rocblas_status_success),
     SPELL(InvalidHandle, rocblas_status_invalid_handle),
     SPELL(InvalidValue, rocblas_status_invalid_value),
+    SPELL(InvalidConfiguration, rocblas_status_invalid_size),
     SPELL(OutOfMemory, rocblas_status_memory_error),
     SPELL(Unknown, rocblas_status_internal_error),
 };
+rocblas_status answer(Status status) { return spell(results, status); }
 
 struct Handle : Object {
   const Card* card = &hipCard();
@@ -74,11 +77,16 @@ void multiply(void* which, Gemm gemm, const void* alpha, const void* beta, int a
   if (handle->stop) find<Event>(handle->stop)->record(*stream);
 }
 
-void copyMatrix(int64_t rows, int64_t cols, int64_t size, const void* from, int64_t fromLeading, void* to, int64_t toLeading, Side target, void* stream) {
-  if (rows == 0 || cols == 0) return;
-  require(rows > 0 && cols > 0 && size > 0 && fromLeading >= rows && toLeading >= rows, "a size or a stride is wrong");
+// As in rocBLAS, a copy that fails is a success, of which only hipGetLastError knows better.
+rocblas_status copyMatrix(const char* name, int64_t rows, int64_t cols, int64_t size, const void* from, int64_t fromLeading, void* to, int64_t toLeading,
+                          Side target, void* stream) {
+  if (rows == 0 || cols == 0) return rocblas_status_success;
+  if (rows < 0 || cols < 0 || size <= 0 || fromLeading < rows || toLeading < rows) return rocblas_status_invalid_size;
   Side source = target == Side::Host ? Side::Device : Side::Host;
-  copy(*streamOf(stream, hipCard()), {to, target, size_t(toLeading * size)}, {from, source, size_t(fromLeading * size)}, rows * size, cols);
+  remember(call(name, [&] {
+    copy(*streamOf(stream, hipCard()), {to, target, size_t(toLeading * size)}, {from, source, size_t(fromLeading * size)}, rows * size, cols);
+  }));
+  return rocblas_status_success;
 }
 
 }  // namespace
@@ -125,9 +133,9 @@ rocblas_status rocblas_gemm_strided_batched_ex(void* handle, Operation opA, Oper
 // A vector is a matrix of one row.
 #define TRANSFERS(verb, target, suffix, Int)                                                                                                         \
   rocblas_status rocblas_##verb##_vector_async##suffix(Int n, Int size, const void* x, Int incx, void* y, Int incy, void* stream)                    \
-      SERVE(copyMatrix(1, n, size, x, incx, y, incy, target, stream))                                                                                \
+      { return copyMatrix(__func__, 1, n, size, x, incx, y, incy, target, stream); }                                                                 \
   rocblas_status rocblas_##verb##_matrix_async##suffix(Int rows, Int cols, Int size, const void* a, Int lda, void* b, Int ldb, void* stream)         \
-      SERVE(copyMatrix(rows, cols, size, a, lda, b, ldb, target, stream))
+      { return copyMatrix(__func__, rows, cols, size, a, lda, b, ldb, target, stream); }
 TRANSFERS(set, Side::Device, , int)
 TRANSFERS(get, Side::Host, , int)
 TRANSFERS(set, Side::Device, _64, int64_t)
