@@ -27,7 +27,9 @@ func newTrial(name string, outputs ...*graph.Node) trial {
 
 func input(d graph.DType, shape ...int) *graph.Node { return graph.NewInput(d, shape, struct{}{}, nil) }
 
-func product(a, b *graph.Node) *graph.Node { return graph.Make(graph.Spec{Op: graph.MatMul}, a, b) }
+func product(a, b *graph.Node) *graph.Node {
+	return graph.Make(graph.Spec{Op: graph.MatMul, Attr: []int{0}}, a, b)
+}
 
 // trials cover what differs most among cards: shuffles, shared memory, 16-bit floats, mapped memory and transfers.
 func trials() []trial {
