@@ -28,12 +28,24 @@ func Attention(tx *tensor.Tx, q, k, v *tensor.Tensor, c AttentionConfig) *tensor
 	q, k, v = tx.Autocast(q), tx.Autocast(k), tx.Autocast(v)
 	config := tensor.AttentionConfig{Causal: c.Causal, Offset: c.Offset, Mask: c.Mask, Bias: c.Bias, Scale: c.Scale}
 	y := tensor.Attention(q, k, v, config)
-	if c.Dropout == 0 || y.Err() != nil {
-		return y
+	if c.Dropout == 0 || !isProbability(c.Dropout) || !tx.Training() || y.Err() != nil {
+		return Dropout{c.Dropout}.Forward(tx, y) // which at most refuses the probability
 	}
-	scores := append(y.Shape()[:y.Rank()-1], k.Dim(-2))
-	config.Keep = Dropout{c.Dropout}.Forward(tx, tensor.Full(widened(y).DType(), 1, scores...))
+	config.Keep = keptWeights(tx, c.Dropout, y.Shape()[:y.Rank()-1], k.Dim(-2))
 	return tensor.Attention(q, k, v, config)
+}
+
+// keptWeights returns dropout's factor for each key of each row. Kernels work that out again
+// wherever they need it, so it is a cheap hash of one draw for the row and one for the key.
+func keptWeights(tx *tensor.Tx, p float64, rows []int, keys int) *tensor.Tensor {
+	if p == 1 {
+		return tensor.Scalar(0.0)
+	}
+	draw := func(shape ...int) *tensor.Tensor { return tx.Rand().Integers(0, 1<<32, shape...).Cast(tensor.Uint32) }
+	// The multipliers are those of MurmurHash3's finalizer.
+	x := draw(append(rows, 1)...).BitwiseXor(draw(keys)).Mul(tensor.Scalar[uint32](0x85ebca6b))
+	x = x.BitwiseXor(x.ShiftRight(tensor.Scalar[uint32](15))).Mul(tensor.Scalar[uint32](0xc2b2ae35))
+	return tensor.Where(x.Less(tensor.Scalar(uint32(p*(1<<32)))), zero, tensor.Scalar(1/(1-p)))
 }
 
 // reshapeLast gives a shape to the last count axes of x.

@@ -72,6 +72,25 @@ func TestAttentionDropsWeightsOnlyInTraining(t *testing.T) {
 	assert.NotEqual(t, values(t, dropped), values(t, weights(true)))
 }
 
+func TestAttentionDropsWeightsIndependently(t *testing.T) {
+	const size = 256
+	tensor.Seed(3)
+	out, err := tensor.Run(func(tx *tensor.Tx, v *tensor.Tensor) tensors {
+		tx.SetTraining(true)
+		y := nn.Attention(tx, tensor.Zeros(size, 2), tensor.Zeros(size, 2), v, attentionOptions{Dropout: 0.5})
+		return tensors{y, tensor.VJP(y, v, v)[0]}
+	}, tensor.Eye(size))
+	require.NoError(t, err)
+	assertClose(t, out[0].T(), out[1], "the gradient drops the same weights")
+	// Independent signs give each product of two rows a variance of 1, but a row's part times a key's part would give 256.
+	signs := out[0].MulScalar(size).SubScalar(1)
+	for _, x := range (tensors{signs, signs.T()}) {
+		products := x.MatMul(x.T()).Triu(1).DivScalar(math.Sqrt(size))
+		assert.InDelta(t, 1, values(t, products.Square().Sum())[0]/(size*(size-1)/2), 0.05)
+		assert.Less(t, values(t, products.Abs().Max())[0], 5.5)
+	}
+}
+
 func TestAttentionAtTheEdges(t *testing.T) {
 	none := nn.Attention(nil, tensor.Ones(2, 1, 3), tensor.Ones(1, 0, 3), tensor.Ones(1, 0, 2), attentionOptions{Causal: true})
 	assertClose(t, tensor.Zeros(2, 1, 2), none, "no keys")

@@ -56,6 +56,9 @@ func uncheckable(p *graph.Program) (why string) {
 		case graph.Custom:
 			return "the oracle cannot run a custom kernel"
 		case graph.Attention, graph.AttentionGrad:
+			if n.In[graph.AttnQueries].DType.IsHalf() {
+				return "kernels round 16-bit attention in their own ways; check it in float32"
+			}
 			const arrays = 16 // of the scores' size, in its plain form
 			scores := float64(n.In[graph.AttnMask].Size())
 			elements, products = elements+arrays*scores, products+3*scores*float64(n.Shape[3])
