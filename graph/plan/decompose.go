@@ -23,6 +23,8 @@ func decompose(p *graph.Program, limits Limits) *graph.Program {
 			return d.reduce(n.In[0], n.Op, n.Attr)
 		case n.Op == graph.MatMul && d.Matmul(ProductOf(n)) == Loop:
 			return d.sumOfProducts(n)
+		case n.Op == graph.MatMul && d.DepthParts != nil:
+			return d.splitDepth(n)
 		case n.Op == graph.Scatter:
 			return d.scatter(n)
 		case n.Op == graph.Scan:

@@ -128,6 +128,8 @@ type Limits struct {
 
 	// Matmul chooses Library, Tiled, or Loop for a plain sum of products.
 	Matmul func(Product) Kind
+	// DepthParts, if set, says into how many shorter products a matmul's depth is split, evenly.
+	DepthParts func(Product) int
 	// Convolve, if set, says how a Tiled group should take a convolution. Where it gives nil, matmuls do.
 	Convolve func(graph.Convolution) *ConvForm
 	// Exclusive, if set, reports whether a Tiled matmul is slowed by sharing the device.

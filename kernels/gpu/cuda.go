@@ -29,6 +29,7 @@ var CUDA = &Dialect{
 	ShuffleFrom:        "__shfl_sync(0xffffffffu, %s, %s)",
 	LoadFragment:       "load_fragment<%t>(%s)",
 	MultiplyFragments:  "multiply_%v(%s, %s, %s, %s, %s, %s, %s);",
+	MultiplyDoubles:    "multiply_doubles(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s);",
 	Agreeing:           "agreeing(%s)",
 	CountBits:          "__popc(%s)",
 	WarpBarrier:        "__syncwarp();",

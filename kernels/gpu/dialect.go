@@ -47,6 +47,8 @@ type Dialect struct {
 	// LoadFragment (whether transposed, shared address) and MultiplyFragments (type, four sums, left
 	// fragment, two words of the right) are a warp's 16 by 8 by 16 product of 16-bit floats.
 	LoadFragment, MultiplyFragments string
+	// MultiplyDoubles (four sums, four elements of the left, two of the right) is a warp's 16 by 8 by 8 product of doubles.
+	MultiplyDoubles string
 	// BoundedKernel (threads, blocks) is Kernel for blocks of another size, of which that many must fit on a processor. Only matrix units need it.
 	BoundedKernel string
 
@@ -60,6 +62,7 @@ type Target struct {
 	Warp        int  // threads that shuffle among themselves
 	SharedBytes int  // of each processor
 	MatrixUnits bool // whether it has LoadFragment and MultiplyFragments
+	DoubleUnits bool // whether it has MultiplyDoubles, with the peak of float32
 	Pipelines   bool // whether it is sm_90a, whose warps multiply in teams and can trade registers
 }
 

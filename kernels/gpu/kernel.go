@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weft/weft/graph"
 	"github.com/weft/weft/graph/plan"
 	"github.com/weft/weft/kernels"
 )
@@ -80,7 +81,7 @@ func Print(l *plan.Launch, target Target, stagedBytes int) Kernel {
 		k.Blocks, k.SharedBytes, names = k.Blocks+p.blocks, max(k.SharedBytes, p.sharedBytes), append(names, p.name)
 	}
 	const spareBlocks = 8 // of brief groups, which come and go on the processors that are left
-	if g := l.Groups[0]; g.Kind == plan.Tiled && target.AwaitEarlier != "" && target.exclusive(plan.ProductOf(g.Anchor)) && k.Blocks <= target.Processors+spareBlocks {
+	if g := l.Groups[0]; g.Kind == plan.Tiled && target.AwaitEarlier != "" && target.fillsOnce(g.Anchor) && k.Blocks <= target.Processors+spareBlocks {
 		// Blocks are placed while the launch before is still running, so two could land on
 		// one idle processor and take twice as long. With over half its shared memory, they cannot.
 		k.SharedBytes = max(k.SharedBytes, target.SharedBytes/2+1024)
@@ -114,6 +115,8 @@ func printGroup(g *plan.Group, target Target, stagedBytes int) part {
 	e := newEmitter(kernels.Lower(g), target, stagedBytes)
 	var p part
 	switch {
+	case g.Kind == plan.Tiled && g.Anchor.Op == graph.Conv:
+		p.name, p.blocks = e.convolution(graph.ConvolutionOf(g.Anchor))
 	case g.Kind == plan.Tiled:
 		p.name, p.blocks = fmt.Sprintf("matmul%dx%dx%d", e.Product.M, e.Product.N, e.Product.K), e.matmul()
 	case plan.Splits(g.Anchor) > 0:

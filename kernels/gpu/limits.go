@@ -19,6 +19,8 @@ func (t Target) Limits(library bool) plan.Limits {
 		LaunchNs: launchNs, BytesPerNs: float64(bytesPerNs * t.Processors), OpsPerNs: float64(opsPerNs * t.Processors), CodeNs: 2, Processors: t.Processors,
 		Matmul: func(p plan.Product) plan.Kind { return t.matmulKind(p, library) }, Exclusive: t.exclusive, LibraryEpilogue: true,
 		Attention: t.hasFlash, Chunk: t.chunk, SortTile: t.sortTile, MulAdd: true, KeySplits: t.keySplits, SharedVectors: true, Pack: true,
+		DepthParts: func(p plan.Product) int { return t.depthParts(p, library) },
+		Convolve:   func(c graph.Convolution) *plan.ConvForm { return t.convForm(c, library) },
 	}
 }
 

@@ -26,6 +26,13 @@ MULTIPLY(multiply_float16, "f16")
 MULTIPLY(multiply_bfloat16, "bf16")
 #endif
 
+#if __CUDA_ARCH__ >= 900
+INLINE void multiply_doubles(double& s0, double& s1, double& s2, double& s3, double a0, double a1, double a2, double a3, double b0, double b1) {
+  asm volatile("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+    : "+d"(s0), "+d"(s1), "+d"(s2), "+d"(s3) : "d"(a0), "d"(a1), "d"(a2), "d"(a3), "d"(b0), "d"(b1));
+}
+#endif
+
 #if __CUDA_ARCH__ >= 800
 #define HINTED_LOAD(name, hint) template <class V> INLINE V name(const V* from) { \
   Vector<u32, 4> x; \

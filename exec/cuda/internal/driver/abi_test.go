@@ -20,14 +20,15 @@ func TestBindingsMatchHeader(t *testing.T) {
 	abitest.Check(t, prelude, nil, abitest.Facts{
 		"CUDA_ERROR_STUB_LIBRARY": uintptr(stubLibrary),
 
-		"CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK":          attributeSharedPerBlock,
-		"CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT":                 attributeMultiprocessors,
-		"CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE":                        attributeL2Bytes,
-		"CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR":       attributeThreadsPerProcessor,
-		"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR":             attributeCapabilityMajor,
-		"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR":             attributeCapabilityMinor,
-		"CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR": attributeSharedPerProcessor,
-		"CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN":    attributeSharedPerBlockOptIn,
+		"CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK":           attributeSharedPerBlock,
+		"CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT":                  attributeMultiprocessors,
+		"CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE":                         attributeL2Bytes,
+		"CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR":        attributeThreadsPerProcessor,
+		"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR":              attributeCapabilityMajor,
+		"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR":              attributeCapabilityMinor,
+		"CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR":  attributeSharedPerProcessor,
+		"CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO": attributeSinglesPerDouble,
+		"CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN":     attributeSharedPerBlockOptIn,
 
 		"CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES":       maxDynamicShared,
 		"CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION":                 launchAttributeCluster,

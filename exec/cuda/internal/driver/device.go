@@ -30,6 +30,7 @@ type Properties struct {
 	SharedPerBlockOptIn  int // the most that it can ask for
 	SharedPerProcessor   int
 	L2Bytes, MemoryBytes int
+	SinglesPerDouble     int // how much faster its threads are with float32 than with float64
 }
 
 const (
@@ -40,6 +41,7 @@ const (
 	attributeCapabilityMajor     = 75
 	attributeCapabilityMinor     = 76
 	attributeSharedPerProcessor  = 81
+	attributeSinglesPerDouble    = 87
 	attributeSharedPerBlockOptIn = 97
 )
 
@@ -66,6 +68,7 @@ func (d Device) Properties() (Properties, error) {
 		attributeCapabilityMajor:     &major,
 		attributeCapabilityMinor:     &minor,
 		attributeSharedPerProcessor:  &p.SharedPerProcessor,
+		attributeSinglesPerDouble:    &p.SinglesPerDouble,
 		attributeSharedPerBlockOptIn: &p.SharedPerBlockOptIn,
 	} {
 		value, err := cudalike.Get[int32](api, cuDeviceGetAttribute, attribute, uintptr(d))

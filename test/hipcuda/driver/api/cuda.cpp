@@ -65,6 +65,7 @@ int attributeOf(const Card& card, CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return card.warp;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return card.processors;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: return mostThreads;
+    case CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO: return 32;
     case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: return 4 << 20;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK: return card.sharedPerBlock;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
