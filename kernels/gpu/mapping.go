@@ -47,6 +47,10 @@ func chooseRowMapping(nest *kernels.Nest, target Target) rowMapping {
 	perStep := m.rowWidth * m.colWidth
 	m.hold = m.steps(nest.Cols) == 1 || m.steps(nest.Cols)*perStep <= min(maxHeld, maxUnrolled/work)
 	m.unroll = max(1, min(8, maxHeld/2/perStep, maxUnrolled/2/work/perStep))
+	if m.lanes == Threads && nest.Rows <= 2*target.Processors*m.rowWidth {
+		// With few blocks on a processor there are registers to spare, and only more loads in flight hide their latency.
+		m.unroll *= 3
+	}
 	return m
 }
 
