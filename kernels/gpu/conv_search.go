@@ -12,11 +12,8 @@ import (
 	"github.com/weft/weft/internal/lru"
 )
 
-const (
-	cyclesPerNs = 1.75
-	// longestChunk bounds the rows or columns of a filter in one chunk.
-	longestChunk = 256
-)
+// longestChunk bounds the steps of a chunk along each loop.
+const longestChunk = 256
 
 // convForm returns how a convolution should be given to the generated kernel, or nil if products are faster.
 func (t Target) convForm(c graph.Convolution, library bool) *plan.ConvForm {
@@ -230,7 +227,7 @@ func (s *convSearch) try(t convTiling) {
 	if bytes > s.blockSharedBytes() || t.way == byHalves && t.depth() > deepestUnrolled {
 		return
 	}
-	if t.ns = s.estimate(&t, bytes); t.ns < s.best.ns {
+	if t.ns = s.convNs(&t, bytes); t.ns < s.best.ns {
 		s.best = t
 	}
 }
@@ -242,47 +239,3 @@ func (t Target) blockSharedBytes() int {
 	return min(t.SharedBytes, 64<<10) * 3 / 4
 }
 
-// estimate counts the cycles of the busiest processor. It issues an instruction for
-// four warps, or moves 128 bytes of shared memory, in each. The constants are an H100's.
-func (s *convSearch) estimate(t *convTiling, sharedBytes int) (ns float64) {
-	const (
-		latency        = 900.0 // of a load from the card's memory
-		loadedPerCycle = 36.0  // bytes
-		registers      = 256   // for each thread of one block
-	)
-	input, filters := t.loaded()
-	loading := float64((input+filters)*t.DType.Size()) / loadedPerCycle
-	staging, multiplying := float64(t.prefetched())*20+80, 0.0
-	lefts, octets, sums := t.own[convFilter]/fragment, t.octets(), t.sumsPerWorker()
-	switch t.way {
-	case byDoubles:
-		sums *= 2
-		multiplying = float64(ceilDiv(t.depth(), octet)*t.warps) * (8.3*float64(lefts*octets) + 0.3*float64(4*lefts+2*octets) + 2)
-	case byHalves:
-		multiplying = float64(ceilDiv(t.depth(), fragment)*t.warps) * max(0.85*float64(lefts*octets), 4.2*float64(lefts+ceilDiv(octets, 2)))
-	case byThreads:
-		taps, run := t.own[convFilterRow]*t.own[convFilterCol], t.patchRun()
-		rows := min(t.Span(0, t.own[convRow], t.own[convFilterRow]), t.own[convRow]*t.own[convFilterRow])
-		cols := min(ceilDiv(t.Span(1, t.own[convCol], t.own[convFilterCol]), run), t.own[convCol]*t.own[convFilterCol])
-		patchLoads, filterLoads := t.own[convImage]*rows*cols, taps*t.own[convFilter]/t.filterRun()
-		warps, sharers := ceilDiv(t.splits*t.allWorkers(), 32), min(t.workers(convFilter), 2)
-		issued := float64(ceilDiv(warps, 4)*(taps*t.sumsPerWorker()+2*(patchLoads+filterLoads)+24)) * 1.1
-		moved := float64(warps*(patchLoads*ceilDiv(run, sharers)+filterLoads*ceilDiv(t.filterRun(), 2))) * 1.3
-		multiplying = float64(ceilDiv(t.steps(), t.splits)) * (max(issued, moved) + float64(40/ceilDiv(warps, 4)))
-	}
-	results, chunks := float64(t.tile[convFilter]*t.columns()), float64(t.chunks())
-	busy := chunks*max(multiplying+staging, loading) + results*(float64(t.splits)/12+0.1)
-	waiting := 1.5*latency + loading + (chunks-1)*max(0, latency+loading-multiplying) + float64(8*t.splits)
-
-	needed := sums + 56 + t.prefetched()*min(t.chunks()-1, 1)*5/4
-	if needed > registers+8 {
-		return math.Inf(1)
-	}
-	resident := max(1, min(registers/needed, s.SharedBytes/(sharedBytes+1024)))
-	waves := ceilDiv(t.blocks(), s.Processors)
-	ns = (float64(waves)*busy + float64(ceilDiv(waves, resident))*waiting) / cyclesPerNs
-	if t.parts != [2]int{1, 1} {
-		ns += launchNs + 1.5*4*results*float64(t.blocks())/float64(bytesPerNs*s.Processors)
-	}
-	return launchNs + ns
-}
