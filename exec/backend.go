@@ -96,6 +96,7 @@ type Executable interface {
 }
 
 // Bindings are a launch's arguments. An output that overwrites an input has that input's memory.
+// An input that is only gathered from may end after the last element that is taken.
 type Bindings struct {
 	Inputs, Outputs []Memory
 	Arena           Memory

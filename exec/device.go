@@ -47,6 +47,9 @@ func NewDevice(name string, backend Backend) *Device {
 // Name returns the name that the device was opened by.
 func (d *Device) Name() string { return d.name }
 
+// Compiles reports whether loading a program runs a compiler, and so takes far longer than planning it.
+func (d *Device) Compiles() bool { return d.queue != nil }
+
 // Backend returns what the device wraps.
 func (d *Device) Backend() Backend { return d.backend }
 

@@ -10,11 +10,12 @@ import (
 
 	"github.com/weft/weft/exec"
 	"github.com/weft/weft/graph"
+	"github.com/weft/weft/graph/bucket"
 	"github.com/weft/weft/internal/lru"
 )
 
 const (
-	maxSignatures = 256
+	maxSignatures = 1024
 	// A signature is traced again on call 2, and then whenever the count has grown this many times.
 	retraceGrowth = 8
 )
@@ -29,6 +30,7 @@ type Func[In, Out any] struct {
 	tracing  sync.Mutex             // the step function is never called concurrently
 	tracer   atomic.Pointer[string] // the goroutine that is calling it
 	variants *lru.Cache[signature[Out]]
+	families *lru.Cache[family]
 }
 
 // signature holds the traces for one signature. There are several only if a Var
@@ -45,11 +47,15 @@ type signature[Out any] struct {
 // is an argument like a tensor. The signature is the shapes, types and devices
 // of In's tensors and Vars, and the values of its bools, integers and strings.
 //
+// On a GPU, once a tensor's length has had three values, further ones share
+// the kernels of a few lengths, for which the function is traced as well.
+//
 // Go values that the function captures are constants. To catch one that changes,
 // the function is traced again on the second call and then at ever longer
 // intervals, and a different graph is an error.
 func Compile[In, Out any](step func(*Tx, In) Out) *Func[In, Out] {
 	f := &Func[In, Out]{step: step, where: here(), in: layoutOf[In](), out: layoutOf[Out](), variants: lru.New[signature[Out]](maxSignatures)}
+	f.families = lru.New[family](maxFamilies)
 	if step == nil {
 		f.err = newError("Compile", errNilStep)
 	} else if err := errors.Join(f.in.err, f.out.err); err != nil {
@@ -63,6 +69,7 @@ func (f *Func[In, Out]) Close() {
 	if f != nil && f.variants != nil {
 		f.closed.Store(true)
 		f.variants.Clear()
+		f.families.Clear()
 	}
 }
 
@@ -74,6 +81,12 @@ type call struct {
 	results   []*value
 	firstAt   map[*Var]int                       // each Var's first position
 	planned   func(*job, *graph.Recording) error // if set, is shown the job of a new trace
+
+	settings int       // the length of the signature's first part, which says nothing of shapes
+	widening *widening // if set, may choose a wider plan
+	// If outline is set, it gets the program for tensors of those lengths, and nothing is planned.
+	outline *bucket.Trace
+	lengths []int
 }
 
 var calls = sync.Pool{New: func() any { return new(call) }}
@@ -85,7 +98,10 @@ func (c *call) release() {
 	clear(c.nodes)
 	clear(c.results)
 	clear(c.firstAt)
-	*c = call{contents{c.tensors[:0], c.vars[:0], c.signature[:0]}, arguments{values: c.arguments.values[:0]}, c.nodes[:0], c.results[:0], c.firstAt, nil}
+	*c = call{
+		contents: contents{c.tensors[:0], c.vars[:0], c.signature[:0]}, arguments: arguments{values: c.arguments.values[:0]},
+		nodes: c.nodes[:0], results: c.results[:0], firstAt: c.firstAt,
+	}
 	calls.Put(c)
 }
 
@@ -144,6 +160,7 @@ func (f *Func[In, Out]) usable(op string) error {
 // prepare computes the arguments and completes the signature.
 func (c *call) prepare() error {
 	var lazy []*Tensor
+	c.settings = len(c.signature)
 	for _, t := range c.tensors {
 		if err := t.Err(); err != nil {
 			return err
@@ -220,7 +237,7 @@ func (f *Func[In, Out]) traceFor(in In, c *call) (*trace[Out], error) {
 		if debugModes.Compile {
 			c.logTrace(f.where)
 		}
-		t, err := f.trace(in, c, nil)
+		t, err := f.traceNew(in, c)
 		if err == nil {
 			s.traces = append(s.traces, t)
 		}

@@ -72,9 +72,18 @@ func roots(outputs []*graph.Node, writes []*slot) []*graph.Node {
 
 // newJob plans a recording of roots(outputs, writes).
 func newJob(device *Device, r *graph.Recording, outputs int, writes []*slot) (*job, error) {
+	j, program, err := unplannedJob(device, r, outputs, writes)
+	if err != nil {
+		return nil, err
+	}
+	return j, j.load(r.Key, program, r)
+}
+
+// unplannedJob completes r's key, and also returns the function that makes its program.
+func unplannedJob(device *Device, r *graph.Recording, outputs int, writes []*slot) (*job, func() *graph.Program, error) {
 	device, err := device.orDefault()
 	if err = cmp.Or(errDebugModes, err); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	j := &job{device: device, inputs: make([]input, len(r.Inputs)), scalars: r.Scalars, writes: len(writes) > 0, outputs: outputs}
 	if len(writes) > 0 {
@@ -103,16 +112,20 @@ func newJob(device *Device, r *graph.Recording, outputs int, writes []*slot) (*j
 	for _, n := range r.Checks {
 		j.checks = append(j.checks, n.Aux.(*check))
 	}
-	program := func() *graph.Program {
+	return j, func() *graph.Program {
 		p := r.Program()
 		p.Overwrites = make(map[int]int, len(writes))
 		for write, i := range overwritten {
 			p.Overwrites[outputs+write] = i
 		}
 		return p
-	}
+	}, nil
+}
+
+// load gives j the plan for the program that key identifies.
+func (j *job) load(key []byte, program func() *graph.Program, r *graph.Recording) (err error) {
 	var compiled time.Time
-	j.plan, err = device.exec.Plan(r.Key, func() *graph.Program {
+	j.plan, err = j.device.exec.Plan(key, func() *graph.Program {
 		compiled = time.Now()
 		return program()
 	})
@@ -122,7 +135,7 @@ func newJob(device *Device, r *graph.Recording, outputs int, writes []*slot) (*j
 	if !compiled.IsZero() {
 		j.dumpIfAsked(r)
 	}
-	return j, err
+	return err
 }
 
 func lockingOrder(a, b varUse) int { return cmp.Compare(a.variable.id, b.variable.id) }

@@ -11,6 +11,7 @@ import (
 	"weak"
 
 	"github.com/weft/weft/graph"
+	"github.com/weft/weft/graph/bucket"
 )
 
 // trace is a compiled function for one signature.
@@ -110,7 +111,7 @@ func (f *Func[In, Out]) trace(in In, c *call, first *trace[Out]) (*trace[Out], e
 	for i, v := range slices.Backward(c.vars) {
 		tx.varArguments[v] = i + 1
 	}
-	f.in.replace(unsafe.Pointer(&in), tx.placeholders(), func(v *Var) *Var {
+	f.in.replace(unsafe.Pointer(&in), tx.placeholders(c.lengths), func(v *Var) *Var {
 		v = v.real()
 		return &Var{id: v.id, dtype: v.dtype, shape: v.shape, standsFor: v, standsIn: tx}
 	})
@@ -204,11 +205,16 @@ func goroutineName() string {
 }
 
 // placeholders returns a function that makes a stand-in for each tensor argument in turn.
-func (tx *Tx) placeholders() func(*Tensor) *Tensor {
+// lengths, if there are any, replace those of all their axes.
+func (tx *Tx) placeholders(lengths []int) func(*Tensor) *Tensor {
 	count := 0
 	return func(t *Tensor) *Tensor {
 		count++
-		n := graph.NewInput(t.precise().DType, t.shape(), &slot{argument: count}, nil)
+		shape := t.shape()
+		if lengths != nil {
+			shape, lengths = slices.Clip(lengths[:len(shape)]), lengths[len(shape):]
+		}
+		n := graph.NewInput(t.precise().DType, shape, &slot{argument: count}, nil)
 		placeholder := lineage{device: t.device, tx: tx}.wrap(n.Cast(t.DType()))
 		if t.weak != nil {
 			placeholder.weak = n
@@ -237,8 +243,20 @@ func (t *trace[Out]) plan(shallow *graph.Recording, all []*graph.Node, writes []
 		_, fixed := data.(*value)
 		return fixed || n.ID < t.start
 	})
-	var err error
-	if t.job, err = newJob(t.device, recording, len(t.outputs), writes); err != nil {
+	j, program, err := unplannedJob(t.device, recording, len(t.outputs), writes)
+	if err != nil {
+		return err
+	}
+	traced := func() bucket.Trace { return bucket.Trace{Program: program(), Scalars: recording.Scalars} }
+	if c.outline != nil {
+		*c.outline = traced()
+		return nil
+	}
+	key := recording.Key
+	if wide, ok := c.widening.widen(j.device, traced); ok {
+		key, j.scalars, program = wide.Key(), wide.Scalars, func() *graph.Program { return wide.Program }
+	}
+	if t.job, err = j, j.load(key, program, recording); err != nil {
 		return err
 	}
 	for i, use := range t.job.vars {

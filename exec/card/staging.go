@@ -58,7 +58,8 @@ func (e *executable) stagingCalls(inputs int) (calls []Call) {
 func appendStagingArgs(args []uint64, staged []stagedInput, b *exec.Bindings) []uint64 {
 	staged = staged[:min(len(staged), stagedPerLaunch)]
 	for _, s := range staged {
-		args = append(args, uint64(b.Inputs[s.input].Addr), uint64(b.Arena.Addr)+uint64(s.at), uint64((s.bytes+gpu.CopyVector-1)/gpu.CopyVector))
+		from := b.Inputs[s.input]
+		args = append(args, uint64(from.Addr), uint64(b.Arena.Addr)+uint64(s.at), uint64((min(s.bytes, len(from.Host))+gpu.CopyVector-1)/gpu.CopyVector))
 	}
 	return append(args, make([]uint64, 3*(stagedPerLaunch-len(staged)))...)
 }

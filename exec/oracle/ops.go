@@ -43,7 +43,10 @@ func evaluate(n *graph.Node, out array, in []array, b *exec.Bindings) {
 func leaf(n *graph.Node, i int, b *exec.Bindings) graph.Bits {
 	switch n.Op {
 	case graph.Input:
-		return graph.Load(n.DType, b.Inputs[n.Attr[0]].Host, i)
+		if given := b.Inputs[n.Attr[0]].Host; i < len(given)/n.DType.Size() {
+			return graph.Load(n.DType, given, i)
+		}
+		return graph.Highest(n.DType) // a widened program does not use it
 	case graph.Scalar:
 		return b.Scalars[n.Attr[0]]
 	case graph.Iota:

@@ -1,0 +1,96 @@
+package bucket
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/weft/weft/graph"
+)
+
+// Ladder is the lengths that plans are made for.
+type Ladder struct {
+	// Grain is the least step between them, a power of two.
+	Grain int
+	// Rungs is how many there are at most between one power of two and the next, a power of two.
+	Rungs int
+}
+
+// Above returns the least length on the ladder that is not below that one. A length of 1 stays
+// as it is, because it broadcasts.
+func (l Ladder) Above(length int) int {
+	if length <= 1 {
+		return length
+	}
+	step := max(l.Grain, 1<<(bits.Len(uint(length-1))-1)/l.Rungs)
+	return (length + step - 1) / step * step
+}
+
+// Grain returns a step in a length, which p has, that is small beside the time that a GPU takes just to launch p.
+func Grain(p *graph.Program, length int) int {
+	// Rough rates of an H100.
+	const startNs, launchNs, elementsPerNs, productsPerNs, halfProductsPerNs = 5000, 600, 375, 15e3, 300e3
+	fixed, work := float64(startNs), 0.0
+	for _, n := range p.Nodes {
+		if class := n.Op.Class(); class != graph.Opaque && class != graph.Reduction {
+			continue
+		}
+		fixed, work = fixed+launchNs, work+float64(max(n.Size(), n.In[0].Size()))/elementsPerNs
+		if n.DType.IsHalf() {
+			work += products(n) / halfProductsPerNs
+		} else {
+			work += products(n) / productsPerNs
+		}
+	}
+	for i, n := range p.Outputs {
+		if _, isVar := p.Overwrites[i]; !isVar {
+			work += float64(n.Size()) / elementsPerNs
+		}
+	}
+	const largest = 256
+	grain := 1
+	for grain < largest && 2*float64(grain)*work/float64(length) < fixed/5 {
+		grain *= 2
+	}
+	return grain
+}
+
+func products(n *graph.Node) float64 {
+	switch n.Op {
+	case graph.MatMul:
+		return float64(n.Size()) * float64(n.In[0].Shape[len(n.Shape)-1])
+	case graph.Conv:
+		return float64(n.Size()) * float64(n.In[1].Shape[2:].Size())
+	case graph.Attention, graph.AttentionGrad:
+		return 2 * float64(n.In[graph.AttnQueries].Size()) * float64(n.In[graph.AttnKeys].Shape[2])
+	}
+	return 0
+}
+
+// Key is equal for two traces exactly when their programs are, and is never a graph.Recording's.
+func (t Trace) Key() []byte {
+	key := []byte("\x00wide")
+	add := func(numbers ...int) {
+		key = binary.AppendUvarint(key, uint64(len(numbers)))
+		for _, v := range numbers {
+			key = binary.AppendVarint(key, int64(v))
+		}
+	}
+	add(len(t.Nodes), t.Inputs)
+	for _, n := range t.Nodes {
+		key = binary.AppendUvarint(append(key, byte(n.Op), byte(n.DType)), uint64(n.Bits))
+		add(len(n.In))
+		add(n.Shape...)
+		add(n.Attr...)
+		for _, operand := range n.In {
+			add(int(operand.Index))
+		}
+	}
+	for i, n := range t.Outputs {
+		if input, isVar := t.Overwrites[i]; isVar {
+			add(int(n.Index), input)
+		} else {
+			add(int(n.Index))
+		}
+	}
+	return key
+}
