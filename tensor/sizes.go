@@ -15,6 +15,7 @@ import (
 const (
 	// exactSignatures is how many of a family get a plan of their own: enough for a full batch and a last one.
 	exactSignatures = 2
+	finestRungs     = 16
 	maxFamilies     = 64
 	maxWideTraces   = 128
 	// maxNodesAhead bounds the programs that are compiled before they are needed.
@@ -81,12 +82,15 @@ func (w *widening) widen(device *Device, wanted func() bucket.Trace) (wide bucke
 	actual := wanted()
 	w.learn(actual.Program)
 	// A function may have a longest length, which a coarse step would pass.
-	for ; w.at(w.above(w.lengths)).Program == nil; w.ladder.Grain /= 2 {
-		if w.ladder.Grain == 1 || slices.Max(w.varying()) > w.ladder.Grain {
+	ladder := w.ladder
+	for w.at(w.changed(w.lengths, ladder.Above)).Program == nil {
+		if ladder.Grain > 1 {
+			ladder.Grain /= 2
+		} else if ladder.Rungs *= 2; ladder.Rungs > finestRungs {
 			return wide, false
 		}
 	}
-	if wide, ok = w.widenTo(actual, w.above(w.lengths)); ok {
+	if wide, ok = w.widenTo(actual, w.changed(w.lengths, ladder.Above)); ok {
 		w.compileAhead(device, len(actual.Nodes))
 	}
 	return wide, ok
@@ -133,8 +137,6 @@ func (w *widening) changed(lengths []int, change func(int) int) []int {
 	return lengths
 }
 
-func (w *widening) above(lengths []int) []int { return w.changed(lengths, w.ladder.Above) }
-
 func (w *widening) at(lengths []int) bucket.Trace {
 	slot := w.traces.Slot(fmt.Append(nil, lengths))
 	if *slot == nil {
@@ -143,7 +145,6 @@ func (w *widening) at(lengths []int) bucket.Trace {
 	return **slot
 }
 
-// widenTo learns what varies from the rung below, or from the one above if there is no other.
 func (w *widening) widenTo(actual bucket.Trace, lengths []int) (bucket.Trace, bool) {
 	wide, near := w.at(lengths), w.at(w.changed(lengths, w.neighbour))
 	if wide.Program == nil || near.Program == nil {
@@ -152,18 +153,19 @@ func (w *widening) widenTo(actual bucket.Trace, lengths []int) (bucket.Trace, bo
 	return bucket.Widen(actual, wide, near)
 }
 
+// neighbour returns the length to learn what varies from: if it can be, the rung below, which is traced anyway.
 func (w *widening) neighbour(rung int) int {
-	below := w.ladder.Above(2)
+	near := rung / 2
+	for next := w.ladder.Above(2); next < rung; next = w.ladder.Above(next + 1) {
+		near = next
+	}
 	switch {
 	case rung <= 1:
 		return rung
-	case rung == below:
-		return w.ladder.Above(rung + 1)
+	case near <= 1:
+		return rung + 1
 	}
-	for next := below; next < rung; next = w.ladder.Above(next + 1) {
-		below = next
-	}
-	return below
+	return near
 }
 
 // compileAhead starts on the plans for all lengths up to the next power of two, if just one length varies.

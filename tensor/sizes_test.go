@@ -148,7 +148,7 @@ func TestASharedPlanChecksOnlyTrueIndicesAgainstTrueBounds(t *testing.T) {
 	defer tensor.WidenOnHost()()
 	take := tensor.Compile(func(_ *tensor.Tx, in several) *tensor.Tensor { return in[0].Take(0, in[1].CumSum(0)) })
 	for _, n := range nearSizes {
-		steps := tensor.Full(tensor.Int64, 1, n).Update(0, 0, tensor.Zeros(1))
+		steps := tensor.Full(tensor.Int64, 1, n).Update(0, 0, tensor.Full(tensor.Int64, 0, 1))
 		assert.NoError(t, tensor.Eval(mustRun(t, take.Run, several{wave(n), steps})))
 		err := tensor.Eval(mustRun(t, take.Run, several{wave(n), tensor.Full(tensor.Int64, 1, n)}))
 		require.ErrorIs(t, err, tensor.ErrIndex)

@@ -328,7 +328,8 @@ func (s step) conv(in []*array, result layout) array {
 func (s step) attention(in []*array, result layout) array {
 	const heads, rows, last = 1, 2, 3
 	q, k, v := in[graph.AttnQueries], in[graph.AttnKeys], in[graph.AttnValues]
-	if in[graph.AttnScale].Op != graph.Const || q.layout[heads].varies() || k.layout[heads].varies() || q.layout[last].varies() || v.layout[last].varies() {
+	group := q.layout[heads].length().over(k.layout[heads].length())
+	if in[graph.AttnScale].Op != graph.Const || group.varies() || q.layout[last].varies() || v.layout[last].varies() {
 		return refused
 	}
 	wanted := graph.AttendingOf(s.traces[actual].Nodes[s.number])

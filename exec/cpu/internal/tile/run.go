@@ -125,7 +125,8 @@ func (f *frame) enter(k *kernel, b *exec.Bindings) {
 		f.restore(r)
 	}
 	for _, buffer := range k.buffers {
-		f.buffers = append(f.buffers, Memory(b, buffer.Place)[:buffer.Size*buffer.DType.Size()])
+		memory := Memory(b, buffer.Place)
+		f.buffers = append(f.buffers, memory[:min(len(memory), buffer.Size*buffer.DType.Size())])
 	}
 	for range k.passes {
 		f.previous = append(f.previous, point{-1, -1, -1, -1, -1})
