@@ -4,8 +4,10 @@ import (
 	"flag"
 	"math/rand/v2"
 	"runtime"
+	"runtime/metrics"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -157,4 +159,50 @@ func TestLongSumsStayAccurate(t *testing.T) {
 			assert.InEpsilon(t, want[i], total, 5e-7, "%v", c)
 		}
 	}
+}
+
+// BenchmarkStoppingTheWorld reports how long the collector waits for threads that are busy with large kernels.
+func BenchmarkStoppingTheWorld(b *testing.B) {
+	x, wide := input(0, graph.Float32, 2048, 2048), input(0, graph.Float32, 1, 1<<25)
+	for name, p := range map[string]func() *graph.Program{
+		"matmul": func() *graph.Program {
+			return program(1, x, graph.Make(graph.Spec{Op: graph.MatMul, Attr: []int{0}}, x, x))
+		},
+		"map": func() *graph.Program { return program(1, wide, graph.Map(graph.Erf, wide)) },
+		"sum": func() *graph.Program { return program(1, wide, wide.Reduce(graph.ReduceSum, 1)) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			p := p()
+			e, memory := load(b, p), func(bytes int) exec.Memory { return exec.Memory{Host: slices.Repeat([]byte{0x3c}, bytes)} }
+			bindings := exec.Bindings{
+				Inputs: []exec.Memory{memory(p.Nodes[0].Bytes())}, Outputs: []exec.Memory{memory(p.Outputs[0].Bytes())}, Arena: memory(e.ArenaBytes()),
+			}
+			var done atomic.Bool
+			var running sync.WaitGroup
+			running.Go(func() {
+				for !done.Load() {
+					assert.NoError(b, e.Launch(&bindings))
+				}
+			})
+			before := waitsToStop()
+			for b.Loop() {
+				runtime.GC()
+			}
+			after, longest := waitsToStop(), 0.0
+			done.Store(true)
+			running.Wait()
+			for i, count := range after.Counts {
+				if count > before.Counts[i] {
+					longest = after.Buckets[i+1]
+				}
+			}
+			b.ReportMetric(1e6*longest, "longest-µs")
+		})
+	}
+}
+
+func waitsToStop() *metrics.Float64Histogram {
+	samples := []metrics.Sample{{Name: "/sched/pauses/stopping/gc:seconds"}}
+	metrics.Read(samples)
+	return samples[0].Value.Float64Histogram()
 }

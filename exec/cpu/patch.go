@@ -21,7 +21,7 @@ func patcher(g *plan.Group) kernel {
 		src, dst := tile.Memory(b, g.Reads[0].Place), tile.Memory(b, g.Writes[0].Place)
 		parallel.For(around[0], float64(part.Bytes())/limits.BytesPerNs, func(first, end int) {
 			for i := first; i < end; i++ {
-				copy(dst[(i*around[1]+start)*step:], src[i*run:][:run])
+				parallel.Copy(dst[(i*around[1]+start)*step:], src[i*run:][:run])
 			}
 		})
 	}

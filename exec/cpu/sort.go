@@ -52,7 +52,9 @@ func sortRow(row, spare []uint64) {
 			from, to = to, from
 		}
 	}
-	copy(row, from)
+	if &from[0] != &row[0] {
+		parallel.Copy(vector.Bytes(row), vector.Bytes(from))
+	}
 }
 
 // distribute orders keys by one byte, and keeps the order of those in which it is equal.

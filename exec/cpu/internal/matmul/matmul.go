@@ -17,6 +17,8 @@ const (
 	blockRows  = 22 * vector.RowMultiple
 	blockCols  = 512
 	blockDepth = 400
+	// A panel that is widened to be used only once must not leave the first-level cache.
+	nearDepth = 64
 	// With this few rows the right operand is streamed, not packed.
 	fewRows = 6
 	// A streamed operand is read this many lines at a time, which prefetchers can follow.
@@ -96,10 +98,13 @@ func prepare(set *vector.Set, p plan.Product, a, b plan.Matrix) *Matmul {
 	if usesPairs(set, p) {
 		m.pairs, m.kernels, m.interleave, m.depth = set.Pairs, set.Pairs.Kernels, set.Pairs.Interleave, 2*blockDepth
 	}
+	if m.M <= fewRows && m.depth == blockDepth && m.size != m.wide {
+		m.depth = nearDepth
+	}
 	m.share = m.chooseShare()
 	m.depth = evenly(min(m.share, m.K), m.depth, min(m.depth, vector.Lanes))
 	const productsPerNs, blockNs = 100, 100
-	m.ns = p.Work()/productsPerNs + float64(p.Batch)*(blockNs+float64(p.K)*float64((p.M+p.N)*m.size)/bytesPerNs)
+	m.ns = p.Work()/productsPerNs + float64(p.Batch)*(blockNs+(float64(p.K)*float64(p.M+p.N)+float64(p.M)*float64(p.N))*float64(m.size)/bytesPerNs)
 	return m
 }
 
@@ -116,6 +121,8 @@ func isBetterTurned(p plan.Product, a, b plan.Matrix) bool {
 
 // Fuse has the product end with the maps of a nest, which stores whatever is to be kept.
 func (m *Matmul) Fuse(n *kernels.Nest, set *vector.Set, overwrites map[int]int) {
+	const valueNs = 0.02
+	m.ns += valueNs * float64(n.Rows) * float64(len(n.Values))
 	rows, cols := m.blockSize()
 	if m.turned {
 		m.epilogue = tile.CompileEpilogue(n, set, overwrites, m.N, m.M, rows)

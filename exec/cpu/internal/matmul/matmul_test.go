@@ -51,7 +51,7 @@ func scattered(random *rand.Rand, p plan.Product, rows, cols int) (plan.Matrix, 
 func TestProductsOfWindowsAndOtherViews(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	random, sets := rand.New(rand.NewPCG(1, 2)), vector.Sets()
-	for i := range 400 {
+	for i := range map[bool]int{false: 400, true: 100}[testing.Short()] {
 		p := plan.Product{DType: floatTypes[i%4], Batch: 1 + random.IntN(2), M: 1 + random.IntN(30), N: 1 + random.IntN(30), K: 2 + random.IntN(20)}
 		*[]*int{&p.Batch, &p.M, &p.N, &p.K}[random.IntN(4)] *= 9
 		if i%100 < 4 {
@@ -129,6 +129,9 @@ func TestProductsMatchThePlainSum(t *testing.T) {
 	for _, set := range vector.Sets() {
 		for _, d := range floatTypes {
 			for i := range 4 * len(sizes) {
+				if testing.Short() && random.IntN(4) > 0 {
+					continue
+				}
 				size := sizes[i/4]
 				p := plan.Product{DType: d, Batch: 1 + random.IntN(2), M: size[0], N: size[1], K: size[2]}
 				a, left, x := operand(random, p, p.M, p.K, random.IntN(3), i&1 != 0)

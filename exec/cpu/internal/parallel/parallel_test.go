@@ -110,6 +110,15 @@ func TestIdleHelpersSleep(t *testing.T) {
 	}, 10*time.Second, time.Millisecond)
 }
 
+func TestCopy(t *testing.T) {
+	for _, size := range []int{0, 5, 1 << 20, 1<<20 + 7} {
+		src := bytes.Repeat([]byte("abcdefg"), size/7+1)[:size]
+		dst := make([]byte, size+1)
+		Copy(dst, src)
+		assert.True(t, bytes.Equal(append(src, 0), dst), "%d bytes", size)
+	}
+}
+
 func BenchmarkEmptyLoop(b *testing.B) {
 	for b.Loop() {
 		For(runtime.GOMAXPROCS(0), 20000, func(_, _ int) {})

@@ -53,6 +53,11 @@ func As[T any](data []byte) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/sizeOf[T]())
 }
 
+// Bytes is the inverse of As.
+func Bytes[T any](elements []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(elements))), len(elements)*sizeOf[T]())
+}
+
 // Padded rounds a width up to whole Lanes.
 func Padded(width int) int { return (width + Lanes - 1) &^ (Lanes - 1) }
 
