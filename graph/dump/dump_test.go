@@ -148,10 +148,10 @@ func TestNothingIsRecordedUnlessAsked(t *testing.T) {
 func TestReasonsForNotFusing(t *testing.T) {
 	x := tensor.From(make([]float32, 64*64), 64, 64).To(open(t, "cpu"))
 	for why, y := range map[string]*tensor.Tensor{
-		"they reduce different rows":    x.Sub(x.SumKeep(1)).Sum(0),
-		"it is read at other positions": x.Sub(x.SumKeep(1).T()),
-		"a sort or a custom kernel":     x.Exp().ArgSort(1),
-		"at most a bias and a ReLU":     x.MatMul(x).Exp(),
+		"they reduce different rows":     x.Sub(x.SumKeep(1)).Sum(0),
+		"it is read at other positions":  x.Sub(x.SumKeep(1).T()),
+		"a sort or a custom kernel":      x.Exp().ArgSort(1),
+		"reads its operands from memory": x.Exp().MatMul(x),
 	} {
 		dir := t.TempDir()
 		require.NoError(t, tensor.Dump(dir, y))
