@@ -45,13 +45,13 @@ func (w *worker) call(f vector.Func, dst, a, b matrix, width, height int) {
 // moveTo takes up the block with that number.
 func (w *worker) moveTo(block int) {
 	batch, row, col := block/(w.down*w.across), block/w.across%w.down*w.blockRows, block%w.across*w.blockCols
-	w.Block = tile.Block{Batch: batch, Row: row, Col: col, Height: min(w.blockRows, w.M-row), Width: min(w.blockCols, w.N-col)}
+	w.Block = tile.Block{Matrix: batch, Row: row, Col: col, Height: min(w.blockRows, w.M-row), Width: min(w.blockCols, w.N-col)}
 	w.starts = [2]int{w.views[left].start(batch), w.views[right].start(batch)}
 }
 
 // place returns where the block goes in a result with that many columns.
 func (w *worker) place(cols int) matrix {
-	return matrix{w.result, cols * w.size, w.size, false}.from(w.Block.Batch*w.M*w.N*w.size, w.Row, w.Col)
+	return matrix{w.result, cols * w.size, w.size, false}.from(w.Matrix*w.M*w.N*w.size, w.Row, w.Col)
 }
 
 func (w *worker) runBlock() {

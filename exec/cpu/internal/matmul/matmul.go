@@ -28,8 +28,8 @@ const (
 	crowdedStride = 512
 	// dotDepth bounds the length of a plain sum.
 	dotDepth = 8192
-	// A right operand that this many matrices share is packed once for them all.
-	manyMatrices = 8
+	// A right operand that this many matrices share is packed once for them all, up to this many elements.
+	manyMatrices, mostShared = 8, 1 << 21
 	// bytesPerNs is roughly how fast one thread reads.
 	bytesPerNs = 60
 )
@@ -189,7 +189,7 @@ func (m *Matmul) Run(result []byte, bindings *exec.Bindings, a, b Operand) {
 	}
 	r := &run{Matmul: m, operands: [2]Operand{a, b}, result: result, bindings: bindings}
 	r.whole = [2]*whole{r.findWhole(left), r.findWhole(right)}
-	if r.whole[right] == nil && m.Batch >= manyMatrices && m.packsAlike(right) {
+	if r.whole[right] == nil && m.Batch >= manyMatrices && m.K*m.N <= mostShared && m.packsAlike(right) {
 		memory := spareMemory.Get().(*[]byte)
 		defer spareMemory.Put(memory)
 		r.whole[right] = r.packWhole(right, memory)

@@ -24,7 +24,7 @@ func (r *run) inShares(blocks int) {
 	shares, memory := pieces(r.K, r.share), spareMemory.Get().(*[]byte)
 	defer spareMemory.Put(memory)
 	all := reserve(memory, shares*r.Batch*r.M, r.N, r.wide)
-	sumsOf := func(w *worker, share int) matrix { return all.at((share*r.Batch+w.Block.Batch)*r.M+w.Row, w.Col) }
+	sumsOf := func(w *worker, share int) matrix { return all.at((share*r.Batch+w.Matrix)*r.M+w.Row, w.Col) }
 	r.each(shares*blocks, r.ns, func(w *worker, i int) {
 		w.moveTo(i % blocks)
 		first := i / blocks * r.share

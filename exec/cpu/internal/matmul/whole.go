@@ -94,11 +94,12 @@ func (r *run) findWhole(side int) *whole {
 	if r.streaks[side].extend(derived.Version)%steadyRuns != 0 {
 		return nil
 	}
-	if keptBytes.Add(bytes) > keptLimit {
+	var memory []byte
+	if keptBytes.Add(bytes) > keptLimit || sysmem.IfRoom(size, func() { memory = vector.Grown(nil, size) }) != nil {
 		keptBytes.Add(-bytes)
 		return nil
 	}
-	h := r.packWhole(side, new([]byte))
+	h := r.packWhole(side, &memory)
 	runtime.AddCleanup(h, func(bytes int64) { keptBytes.Add(-bytes) }, bytes)
 	derived.Store(key, h)
 	return h

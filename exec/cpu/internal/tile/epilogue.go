@@ -11,8 +11,8 @@ type Epilogue struct{ kernel func(*exec.Bindings) *kernel }
 
 // Block is part of a matmul's result. The lines of Sums are padded to whole vector.Lanes.
 type Block struct {
-	Batch, Row, Col, Height, Width int
-	Sums                           vector.Operand
+	Matrix, Row, Col, Height, Width int // Matrix counts through the batch
+	Sums                            vector.Operand
 }
 
 // CompileEpilogue prepares the nest of a matmul's group, for a result that is seen as matrices of that size.
@@ -44,7 +44,7 @@ func (c *compiler) product(v *kernels.Value) *register {
 func (e Epilogue) Run(b *exec.Bindings, block Block) {
 	k, f := e.kernel(b), frames.Get().(*frame)
 	f.enter(k, b)
-	f.block, f.at[batch] = block, block.Batch
+	f.block, f.at[batch] = block, block.Matrix
 	for f.at[y] = block.Row; f.at[y] < block.Row+block.Height; f.at[y] += k.tile[y] {
 		for f.at[x] = block.Col; f.at[x] < block.Col+block.Width; f.at[x] += k.tile[x] {
 			f.size = point{min(k.tile[x], block.Col+block.Width-f.at[x]), min(k.tile[y], block.Row+block.Height-f.at[y]), 1, 1, 1}
