@@ -22,7 +22,7 @@ const (
 	batch = 8
 )
 
-var h100 = driver.Properties{Capability: 90, Multiprocessors: 132, SharedPerProcessor: 228 << 10}
+var h100 = driver.Properties{SinglesPerDouble: 2, Capability: 90, Multiprocessors: 132, SharedPerProcessor: 228 << 10}
 
 // toolchain returns one whose Library can plan, but has no card.
 func toolchain(compiler *nvrtc.Compiler, p driver.Properties) (card.Toolchain, error) {
@@ -38,6 +38,7 @@ func toolchain(compiler *nvrtc.Compiler, p driver.Properties) (card.Toolchain, e
 		Target: gpu.Target{
 			Dialect: gpu.CUDA, Processors: p.Multiprocessors, Warp: warp, SharedBytes: p.SharedPerProcessor,
 			MatrixUnits: target.Capability >= matrixUnits, Pipelines: target == nvrtc.Target{Capability: hopper},
+			DoubleUnits: target.Capability == hopper && p.SinglesPerDouble == 2,
 		},
 		Compiler:  card.Compiler{ID: fmt.Sprintf("NVRTC %d.%d for %v", major, minor, target), Batch: batch, Compile: compile},
 		Library:   new(blas),
