@@ -11,7 +11,7 @@ import (
 
 const (
 	clients       = 16
-	requestsEach  = 250 // in a step, so that starting the goroutines does not count
+	requestsEach  = 1000 // in a step, so that starting the goroutines does not count
 	checkRequests = 3
 )
 
