@@ -2,6 +2,7 @@ package interop
 
 import (
 	"errors"
+	"sync"
 	"sync/atomic"
 
 	"github.com/weft/weft/exec/card"
@@ -14,6 +15,9 @@ type Stream struct {
 	r       *resource[card.Stream]
 	foreign bool
 	drained atomic.Bool // whether Close has seen all its work done
+
+	watchers sync.WaitGroup // the goroutines of afterwards
+	watching sync.Mutex     // so that they wait in the driver on one thread at a time
 }
 
 // NewStream makes a stream on d, or on the default device if d is nil. It does not synchronise with the vendor's default stream.
@@ -90,6 +94,7 @@ func (s *Stream) Synchronize() error {
 func (s *Stream) Close() error {
 	return s.resource().close(func(stream card.Stream) error {
 		err := stream.Synchronize()
+		s.watchers.Wait()
 		if s.drained.Store(err == nil); s.foreign {
 			return err
 		}

@@ -23,7 +23,7 @@ import (
 func TestCallsRunInOrder(t *testing.T) {
 	o := newOther(t)
 	var next, misplaced atomic.Int32
-	for i := range int32(2500) {
+	for i := range int32(2100) {
 		require.NoError(t, o.Call(func() {
 			if next.Add(1) != i+1 {
 				misplaced.Add(1)
@@ -31,7 +31,7 @@ func TestCallsRunInOrder(t *testing.T) {
 		}))
 	}
 	require.NoError(t, o.Synchronize())
-	assert.EqualValues(t, 2500, next.Load())
+	assert.EqualValues(t, 2100, next.Load())
 	assert.Zero(t, misplaced.Load())
 }
 

@@ -57,20 +57,38 @@ func (l *Loan) Return() error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	release := l.release
-	if release == nil {
+	if l.release == nil {
 		return nil
 	}
-	// Releasing takes locks that are held around calls of the driver, so a callback may not do it.
-	err := l.stream.r.call(func(stream card.Stream) error { return stream.Call(func() { go release() }) })
-	if err != nil && !l.stream.drained.Load() {
+	if l.stream.drained.Load() {
+		l.release()
+	} else if err := l.stream.afterwards(l.release); err != nil {
 		return named("Return", err)
-	}
-	if err != nil {
-		release()
 	}
 	l.pointer, l.release = 0, nil
 	return nil
+}
+
+// afterwards calls f once the work queued so far is known to be done. Unlike Call, it does not hold up later work.
+func (s *Stream) afterwards(f func()) error {
+	return s.r.call(func(stream card.Stream) error {
+		event, err := s.r.card.Driver().NewEvent(card.EventOptions{Blocking: true, Untimed: true})
+		if err != nil {
+			return err
+		}
+		if err := stream.Record(event); err != nil {
+			return errors.Join(err, event.Destroy())
+		}
+		s.watchers.Go(func() {
+			s.watching.Lock()
+			defer s.watching.Unlock()
+			if err := s.r.card.Do(event.Synchronize); err == nil || s.r.card.Do(event.Synchronize) == nil {
+				f()
+			}
+			_ = s.r.card.DoRelease(event.Destroy) // a card that has failed also fails the next call
+		})
+		return nil
+	})
 }
 
 // NewTensor returns a tensor on s's device, whose elements are written by the work that fill queues on s.

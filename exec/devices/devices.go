@@ -27,6 +27,7 @@ var backends = map[string]func(number int) (exec.Backend, error){
 	"cuda":      cuda.Open,
 	"nvrtc":     only(func() (exec.Backend, error) { return cuda.Dry(cpu.Open) }),
 	"rocm":      rocm.Open,
+	"hip":       only(func() (exec.Backend, error) { return rocm.Dry(cpu.Open) }),
 	"ze":        ze.Open,
 	"opencl":    only(func() (exec.Backend, error) { return ze.Dry(cpu.Open) }),
 	"ze-shadow": only(func() (exec.Backend, error) { return ze.Shadow(cpu.Open) }),
