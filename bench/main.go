@@ -17,6 +17,7 @@ import (
 type settings struct {
 	json, first, check, timeline, profile bool
 	via                                   string
+	batches                               int
 	seed                                  uint64
 }
 
@@ -40,6 +41,7 @@ func main() {
 	flag.BoolVar(&s.profile, "profile", false, "also print, on standard error, the profiler's table, and its total beside the measured step")
 	flag.StringVar(&s.via, "via", viaCompile, "the interface to time: compile, run, or lazy (plain tensor code, where there are no weights)")
 	flag.Uint64Var(&s.seed, "seed", 0, "draw fresh sizes near those in peers/sweep.json")
+	flag.IntVar(&s.batches, "batches", 0, "instead, run one compiled function at every batch size up to this")
 	ratio := flag.Bool("ratio", false, "compare the results in the named files of JSON lines")
 	flag.Parse()
 
@@ -66,6 +68,9 @@ func (s settings) runAll(out io.Writer, names []string) error {
 	device, err := tensor.DefaultDevice()
 	if err != nil {
 		return err
+	}
+	if s.batches > 0 {
+		return printBatches(out, workloads[0], s.batches, s.seed)
 	}
 	var failed []string
 	for _, w := range workloads {
