@@ -21,6 +21,10 @@ func (l Ladder) Above(length int) int {
 	if length <= 1 {
 		return length
 	}
+	const fewRows = 4 // which have quicker kernels than a tile's worth
+	if length <= fewRows {
+		l.Grain = min(l.Grain, fewRows)
+	}
 	step := max(l.Grain, 1<<(bits.Len(uint(length-1))-1)/l.Rungs)
 	return (length + step - 1) / step * step
 }
