@@ -32,7 +32,7 @@ const (
 )
 
 // settings are the variables that change what a device computes. None holds a path or a secret.
-var settings = []string{"WEFT_DEVICE", "WEFT_CPU", "WEFT_DEBUG", "WEFT_ROCBLAS", "HSA_OVERRIDE_GFX_VERSION", "NVIDIA_TF32_OVERRIDE"}
+var settings = []string{"WEFT_DEVICE", "WEFT_CPU", "WEFT_DEBUG", "WEFT_ROCBLAS", "WEFT_ZE_TIMEOUT", "HSA_OVERRIDE_GFX_VERSION", "NVIDIA_TF32_OVERRIDE"}
 
 // part is a line of the report: jobs that may run at once, each of which returns its failures.
 type part struct {

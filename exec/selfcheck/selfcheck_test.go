@@ -16,6 +16,8 @@ import (
 	"github.com/weft/weft/exec/rocm"
 	"github.com/weft/weft/exec/ze"
 	"github.com/weft/weft/graph"
+	"github.com/weft/weft/graph/plan"
+	"github.com/weft/weft/kernels/gpu"
 )
 
 // faulty flips a bit of the last output of one launch.
@@ -74,4 +76,17 @@ func TestAPassIsRemembered(t *testing.T) {
 	assert.Positive(t, runs(""))
 	assert.Zero(t, runs(""))
 	assert.Positive(t, runs(", upgraded"))
+}
+
+func TestTheLibraryTrialGoesToTheLibrary(t *testing.T) {
+	target := gpu.Target{Dialect: gpu.HIP, Processors: 1, Warp: 64, SharedBytes: 64 << 10}
+	for _, target.Processors = range []int{8, 304} {
+		var calls int
+		for _, l := range plan.Build(libraryTrial().program, target.Limits(true)).Launches {
+			if l.Groups[0].Kind == plan.Library {
+				calls++
+			}
+		}
+		assert.Equal(t, 2, calls)
+	}
 }

@@ -37,8 +37,10 @@ const (
 	AtomicsAllowed = 1
 	// MathXF32 lets float32 operands be rounded as for TF32. A card without it keeps full precision.
 	MathXF32 = 1
-	// The metrics choose the kernel that is fastest on the whole card, or that does most per processor.
-	MetricDevice, MetricProcessor = 1, 2
+	// MetricDevice chooses the kernel that is fastest on the whole card.
+	MetricDevice = 1
+	// MetricProcessor chooses the one that does most for each processor that it takes.
+	MetricProcessor = 2
 )
 
 func (m *Modes) fields() [len(settings)]*uintptr {
