@@ -36,10 +36,17 @@ func GELU(x *tensor.Tensor) *tensor.Tensor {
 
 // GELUTanh is the approximation of GELU that GPT-2 uses, PyTorch's approximate="tanh".
 func GELUTanh(x *tensor.Tensor) *tensor.Tensor {
+	const slope, cubic = math.Sqrt2 / math.SqrtPi, 0.044715 * math.Sqrt2 / math.SqrtPi
+	gate := func(x *tensor.Tensor) *tensor.Tensor {
+		return x.Mul(x.Mul(x).MulScalar(cubic).AddScalar(slope)).Tanh().AddScalar(1).MulScalar(0.5)
+	}
 	return precisely("GELUTanh", x, func(x *tensor.Tensor) *tensor.Tensor {
-		const slope = math.Sqrt2 / math.SqrtPi
-		inner := x.Mul(x.Square().MulScalar(0.044715 * slope).AddScalar(slope))
-		return x.MulScalar(0.5).Mul(inner.Tanh().AddScalar(1))
+		// In terms of the gate alone, the gradient takes half the arithmetic.
+		return x.Mul(gate(x)).WithGrad(func(g, _ *tensor.Tensor, in []*tensor.Tensor) []*tensor.Tensor {
+			x, open := in[0], gate(in[0])
+			steepness := x.Mul(x).MulScalar(6 * cubic).AddScalar(2 * slope)
+			return []*tensor.Tensor{g.Mul(open.Add(open.Mul(one.Sub(open)).Mul(x).Mul(steepness)))}
+		}, x)
 	})
 }
 

@@ -88,15 +88,17 @@ func (c *lossConfig) weighted(x *tensor.Tensor) *tensor.Tensor {
 // LabelSmoothing, IgnoreIndex and ClassWeights. A label that is neither a class
 // nor ignored makes that run fail with [tensor.ErrIndex].
 func CrossEntropy(logits, targets *tensor.Tensor, options ...LossOption) *tensor.Tensor {
-	return classLoss("CrossEntropy", widened(logits).LogSoftmax(-1), targets, options, "LabelSmoothing", "IgnoreIndex", "ClassWeights")
+	logits = widened(logits)
+	return classLoss("CrossEntropy", logits, logits.LogSoftmax(-1), targets, options, "LabelSmoothing", "IgnoreIndex", "ClassWeights")
 }
 
 // NLL is CrossEntropy, with no smoothing, for what is already a LogSoftmax.
 func NLL(logProbabilities, targets *tensor.Tensor, options ...LossOption) *tensor.Tensor {
-	return classLoss("NLL", widened(logProbabilities), targets, options, "IgnoreIndex", "ClassWeights")
+	return classLoss("NLL", nil, widened(logProbabilities), targets, options, "IgnoreIndex", "ClassWeights")
 }
 
-func classLoss(op string, logP, targets *tensor.Tensor, options []LossOption, accepted ...string) *tensor.Tensor {
+// classLoss takes the logits too, if there are any.
+func classLoss(op string, logits, logP, targets *tensor.Tensor, options []LossOption, accepted ...string) *tensor.Tensor {
 	c, err := configureLoss(options, accepted...)
 	switch {
 	case err != nil:
@@ -105,7 +107,7 @@ func classLoss(op string, logP, targets *tensor.Tensor, options []LossOption, ac
 	case c.weights != nil && !slices.Equal(c.weights.Shape(), []int{logP.Dim(-1)}):
 		return tensor.Fail(op, errors.New("it needs one weight for each class"), logP, c.weights)
 	case targets.DType().IsInteger() && slices.Equal(targets.Shape(), logP.Shape()[:logP.Rank()-1]):
-		return c.labelLoss(logP, targets.Cast(tensor.Int64))
+		return c.labelLoss(logits, logP, targets.Cast(tensor.Int64))
 	case targets.DType().IsFloat() && slices.Equal(targets.Shape(), logP.Shape()):
 		p := widened(targets).MulScalar(1 - c.smoothing).AddScalar(c.smoothing / float64(logP.Dim(-1)))
 		masked := p.EqualScalar(0).LogicalAnd(logP.IsInf())
@@ -117,11 +119,18 @@ func classLoss(op string, logP, targets *tensor.Tensor, options []LossOption, ac
 }
 
 // labelLoss selects with a mask: unlike a gather it fuses with its gradient, and unlike a product it survives -Inf.
-func (c *lossConfig) labelLoss(logP, labels *tensor.Tensor) *tensor.Tensor {
+func (c *lossConfig) labelLoss(logits, logP, labels *tensor.Tensor) *tensor.Tensor {
 	classes, counted := logP.Dim(-1), labels.NotEqual(tensor.Scalar(c.ignored))
 	chosen := tensor.Where(counted, labels, zero).OneHot(classes).Cast(tensor.Bool)
 	logP = c.weighted(logP)
 	scores := tensor.Where(chosen, logP, zero).Sum(-1)
+	if logits != nil && c.weights == nil {
+		// This spares the gradient a pass over the classes, to sum a row that has one term.
+		scores = scores.WithGrad(func(g, _ *tensor.Tensor, in []*tensor.Tensor) []*tensor.Tensor {
+			g = g.ExpandDims(-1)
+			return []*tensor.Tensor{tensor.Where(chosen, g, zero).Sub(in[0].LogSoftmax(-1).Exp().Mul(g))}
+		}, logits)
+	}
 	if c.smoothing > 0 {
 		scores = scores.MulScalar(1 - c.smoothing).Add(logP.Sum(-1).MulScalar(c.smoothing / float64(classes)))
 	}
