@@ -26,6 +26,7 @@ const (
 	Sin
 	Cos
 	Tanh
+	TanhPlusOne // of float32, within a few units in the last place of 1; made only by the planner
 	Erf
 	Add
 	Sub
@@ -68,15 +69,16 @@ const (
 	ReduceProd
 	ReduceMax
 	ReduceMin
-	Scatter // x, indices as for Gather: combines the elements sent to each place; [axis, Add or Max]
-	Segment // x, starts, ends: combines x[starts[i]:ends[i]]; made only by the planner, see SegmentChunk; [axis, Add or Max]
-	Scan    // inclusive running result; [axis, Add or Mul]
-	Sort    // uint32 keys: uint64s, each a key above its position, ascending along the last axis; [0, bits that a key may have], but see plan's radix passes
-	Tally   // keys as for Sort: how many in each tile have each value of the bits; made only by the planner; [first bit, end bit, tile]
-	MatMul  // operands with equal batch axes, and in a plan perhaps a bias; [1 if TF32 is allowed, and in a plan 1 for a ReLU]
-	Update  // x, part, int64 start, which is clamped, and from Guard a condition: x with part in it from start on; [axis]
-	Patch   // part, start: an Update in the memory of the output that it is, unless start is negative; made only by the planner; [axis, output]
-	Custom  // the user's *Kernel in Aux
+	Scatter    // x, indices as for Gather: combines the elements sent to each place; [axis, Add or Max]
+	Segment    // x, starts, ends: combines x[starts[i]:ends[i]]; made only by the planner, see SegmentChunk; [axis, Add or Max]
+	ColumnSums // a float32 matrix: the sum of each run of so many rows; made only by the planner; [rows]
+	Scan       // inclusive running result; [axis, Add or Mul]
+	Sort       // uint32 keys: uint64s, each a key above its position, ascending along the last axis; [0, bits that a key may have], but see plan's radix passes
+	Tally      // keys as for Sort: how many in each tile have each value of the bits; made only by the planner; [first bit, end bit, tile]
+	MatMul     // operands with equal batch axes, and in a plan perhaps a bias; [1 if TF32 is allowed, and in a plan 1 for a ReLU]
+	Update     // x, part, int64 start, which is clamped, and from Guard a condition: x with part in it from start on; [axis]
+	Patch      // part, start: an Update in the memory of the output that it is, unless start is negative; made only by the planner; [axis, output]
+	Custom     // the user's *Kernel in Aux
 
 	Attention     // see AttnQueries; [1 if TF32 is allowed]
 	AttentionGrad // an Attention's operands and its result's gradient: the gradient for one operand; [as Attention, that operand]

@@ -28,6 +28,11 @@ func init() {
 			n.DType, n.Shape = x.DType, x.Shape.With(axis, n.In[1].Shape[axis])
 			return indicesRule(n)
 		}},
+		ColumnSums: {name: "column_sums", rule: func(n *Node) error {
+			x := n.In[0]
+			n.DType, n.Shape = x.DType, x.Shape.With(0, x.Shape[0]/n.Attr[0])
+			return nil
+		}},
 		Scan:   {name: "scan", rule: same(1, numbers), grad: scanGrad},
 		Sort:   {name: "sort", rule: sortRule},
 		Tally:  {name: "tally", rule: validType},

@@ -24,10 +24,20 @@ func Lower(g *plan.Group) *Nest {
 	if g.Kind == plan.Flash {
 		return l.flash(g)
 	}
+	l.storedOperands = g.IsPipelined()
 	for _, n := range g.Members {
+		if n.Op == graph.ColumnSums {
+			x := n.In[0]
+			l.members[n], l.Width = l.value(x, l.Index.Unflatten(g.Space.Offset(l.Index, x.Size()), x.Shape)), x.Shape[1]
+			continue
+		}
 		l.members[n] = l.member(n, l.Index.Unflatten(g.Space.Offset(l.Index, n.Size()), n.Shape))
 	}
 	for _, array := range g.Writes {
+		if array.Node.Op == graph.ColumnSums {
+			l.Sums = append(l.Sums, Store{Buffer: l.buffer(array), Value: l.members[array.Node]})
+			continue
+		}
 		size := array.Node.Size()
 		l.Stores = append(l.Stores, Store{l.buffer(array), g.Space.Offset(l.Index, size), l.members[array.Node], size > l.Rows})
 	}
@@ -39,6 +49,8 @@ type lowering struct {
 	members map[*graph.Node]*Value
 	stored  map[*graph.Node]plan.Place
 	done    map[element]*Value
+	// storedOperands is whether a matmul's operands are no part of the nest.
+	storedOperands bool
 }
 
 type element struct {
@@ -56,7 +68,9 @@ func (l *lowering) member(n *graph.Node, at index.Position) *Value {
 	case n.Op == graph.MatMul || n.Op == graph.Conv:
 		l.Product = plan.ProductOf(n)
 		for i, operand := range n.In {
-			l.Operands[i] = l.widen(l.value(operand, b.Unflatten(b.Var(plan.Left+i, operand.Size()), operand.Shape)))
+			if !l.storedOperands {
+				l.Operands[i] = l.widen(l.value(operand, b.Unflatten(b.Var(plan.Left+i, operand.Size()), operand.Shape)))
+			}
 		}
 		return l.cast(l.add(Value{Kind: Product, DType: graph.Widened(n.DType), PerRow: true}), n.DType)
 	}

@@ -19,6 +19,11 @@ type Nest struct {
 	Scalars    []int // positions among the plan's scalars
 	Index      *index.Builder
 
+	// Sums are for a map whose rows are the elements of a matrix with Width columns. Each stores, with no
+	// Offset, a matrix of the sums of its float32 Value over each plan.SummedRows rows of that one.
+	Sums  []Store
+	Width int
+
 	// Count, if it is set, is how many columns this row has: an int64 of at most Cols.
 	Count *Value
 	// Alike is a number of rows such that each aligned run of that many has one Count.

@@ -3,6 +3,8 @@ package card
 import (
 	"errors"
 	"time"
+
+	"github.com/weft/weft/kernels/gpu"
 )
 
 // ErrFatal is wrapped by a Driver's error when the card can do no more work in this process.
@@ -109,6 +111,8 @@ type Launch struct {
 	Cluster     [3]uint32 // blocks to a cluster, or all 0; only NVIDIA's cards have them
 	// Early allows the kernel to start before those that it follows have ended, since it runs gpu.Dialect.AwaitEarlier.
 	Early bool
+	// TensorMaps are a gpu.Kernel's, which only a target with Pipelines has.
+	TensorMaps []gpu.TensorMap
 }
 
 // Call is one step of a Recording: a kernel, or else a library's work.

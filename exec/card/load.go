@@ -110,7 +110,7 @@ func (e *executable) prepareKernels(p *plan.Plan) error {
 		}
 		s := &e.steps[i]
 		s.args = k.args
-		s.launch = Launch{Grid: dimensions(k.grid), Block: dimensions(k.block), SharedBytes: uint32(k.SharedBytes), Early: k.Generated}
+		s.launch = Launch{Grid: dimensions(k.grid), Block: dimensions(k.block), SharedBytes: uint32(k.SharedBytes), Early: k.Generated, TensorMaps: k.tensorMaps}
 		steps, sources = append(steps, s), append(sources, k.Source)
 	}
 	if len(e.small) > 0 {

@@ -100,6 +100,7 @@ type printed struct {
 	Source
 	grid, block [3]int
 	args        []argument
+	tensorMaps  []gpu.TensorMap
 }
 
 // print returns the kernel of a launch that is not the library's.
@@ -115,7 +116,7 @@ func (t *Toolchain) print(l *plan.Launch) (p printed) {
 		return p
 	}
 	k := gpu.Print(l, t.Target, exec.MappedBytes)
-	p = printed{Source: Source{k.Name, k.Source, true, k.SharedBytes}, grid: [3]int{k.Blocks, 1, 1}, block: [3]int{k.Threads, 1, 1}}
+	p = printed{Source: Source{k.Name, k.Source, true, k.SharedBytes}, grid: [3]int{k.Blocks, 1, 1}, block: [3]int{k.Threads, 1, 1}, tensorMaps: k.TensorMaps}
 	for _, arg := range k.Args {
 		p.args = append(p.args, argument{Address{Place: arg.Place}, arg.IsScalar, arg.Scalar})
 	}

@@ -64,7 +64,9 @@ func (s *planner) formGroups() {
 
 func (s *planner) newGroup(r *root) *group {
 	g := &group{Group: Group{Kind: r.kind, Space: r.space}, roots: []*root{r}, size: r.size, args: len(r.reads) + r.scalars + 1}
-	if r.node.Op.Class() == graph.Opaque {
+	if r.node.Op == graph.ColumnSums {
+		g.summedWidth = r.node.Shape[1]
+	} else if r.node.Op.Class() == graph.Opaque {
 		g.Anchor = r.node
 	}
 	r.group, s.groups = g, append(s.groups, g)
@@ -74,14 +76,14 @@ func (s *planner) newGroup(r *root) *group {
 // merge makes one group of r's and others, if one kernel can compute them all. It keeps the level of r's.
 func (s *planner) merge(r *root, others ...*group) bool {
 	own := r.current()
-	joint := group{Group: own.Group, level: own.level, size: own.size, args: own.args, consumed: own.consumed}
+	joint := group{Group: own.Group, level: own.level, size: own.size, args: own.args, consumed: own.consumed, summedWidth: own.summedWidth}
 	for _, g := range others {
 		if !joint.absorb(g) {
 			return false
 		}
 	}
 	all := append([]*group{own}, others...)
-	if slices.ContainsFunc(all, func(g *group) bool { return !s.holds(&joint, g) }) {
+	if slices.ContainsFunc(all, func(g *group) bool { return !s.holds(&joint, g) || !s.holdsSums(&joint, g) }) {
 		return false
 	}
 	for _, member := range own.roots {
@@ -107,6 +109,7 @@ func (g *group) isMap() bool { return g.Anchor == nil && g.Space.Cols == 1 }
 // absorb takes the form of other, if that is the more particular.
 func (g *group) absorb(other *group) bool {
 	g.size, g.args, g.consumed = g.size+other.size, g.args+other.args, g.consumed || other.consumed
+	g.summedWidth = max(g.summedWidth, other.summedWidth)
 	switch {
 	case g.size > maxGroupSize || g.args > maxArgs:
 		return false

@@ -29,7 +29,7 @@ func (s *planner) pack(waves [][]*group) (launches []*launch) {
 		slices.SortStableFunc(wave, func(a, b *group) int { return cmp.Compare(b.ns, a.ns) })
 		var open *launch
 		for _, g := range wave {
-			small := s.limits.Pack && (g.Kind == Loop || g.Kind == Tiled || g.IsPatch() || Splits(g.Anchor) > 0) && g.ns < waveLaunches*s.limits.LaunchNs
+			small := s.packs(g)
 			l := open
 			if !small || l == nil || len(l.groups) == maxPackedGroups || l.args+g.args > maxArgs || l.size+g.size > 2*maxGroupSize {
 				l = &launch{number: len(launches), wave: w}
@@ -40,7 +40,14 @@ func (s *planner) pack(waves [][]*group) (launches []*launch) {
 			l.groups, l.args, l.size, g.launch = append(l.groups, g), l.args+g.args, l.size+g.size, l
 		}
 	}
+	fence(launches)
 	return launches
+}
+
+// packs reports whether g may share a launch.
+func (s *planner) packs(g *group) bool {
+	generated := g.Kind == Loop || g.Kind == Tiled && !s.limits.pipelines(g.Anchor) || g.IsPatch() || Splits(g.Anchor) > 0
+	return s.limits.Pack && generated && g.ns < waveLaunches*s.limits.LaunchNs
 }
 
 // link finishes the launches. It threads them onto a few lanes, each of which

@@ -54,7 +54,9 @@ type Group struct {
 	// Reads and Writes say where stored arrays are. If a read and a write share memory, each
 	// element is read only for the same row or element, and that must happen before it is written.
 	Reads, Writes []Stored
-	Operands      []Matrix // of a Library group: left, right, and perhaps a bias
+	Operands      []Matrix // of a Library or pipelined group: left, right, and perhaps a bias
+	// Trailing is whether it is one of several pipelined matmuls that fill the device only side by side.
+	Trailing bool
 	// Boundaries is filled in only while graph.Tracking.
 	Boundaries []Boundary
 }
@@ -132,6 +134,11 @@ type Limits struct {
 	DepthParts func(Product) int
 	// Convolve, if set, says how a Tiled group should take a convolution. Where it gives nil, matmuls do.
 	Convolve func(graph.Convolution) *ConvForm
+	// Pipelined, if set, reports whether a Tiled matmul reads stored Operands, and has no maps before it.
+	Pipelined func(Product) bool
+	// PipelineLoad, set with Pipelined, says how many times a matmul's tiles would fill the device, or 0 if it does not suit a pipeline.
+	PipelineLoad func(Product) float64
+	trailing     map[Product]bool // see withTrailing
 	// Exclusive, if set, reports whether a Tiled matmul is slowed by sharing the device.
 	Exclusive func(Product) bool
 	// LibraryEpilogue is whether a Library matmul can add a bias and apply a ReLU.
@@ -150,6 +157,8 @@ type Limits struct {
 	// SortTile says how many keys of each row to order together in each radix pass, or length for a
 	// single Sort. It is nil where one thread may take a whole row, or a whole segment, of any length.
 	SortTile func(rows, length int) int
+	// TanhPlusOne is whether the device has that op.
+	TanhPlusOne bool
 	// MulAdd is whether multiply-adds should be fused.
 	MulAdd bool
 	// KeySplits, if set, says how many blocks should share the keys of attention with few queries and no gradient, or 0 to leave it to Attention.
@@ -167,8 +176,13 @@ type Limits struct {
 // Build plans a program that has no Check nodes.
 func Build(p *graph.Program, limits Limits) *Plan {
 	p, unstored := placeAttention(patchUpdates(splitAttention(p.Simplify(), limits)), limits)
+	limits = limits.withTrailing(p)
+	p = splitColumnSums(p, limits)
 	p = decompose(splitProducts(placeConvolutions(p, limits), limits), limits).Simplify()
 	p = foldEpilogues(p, limits)
+	if limits.TanhPlusOne {
+		p = raiseTanh(p)
+	}
 	if limits.MulAdd {
 		p = p.Contract()
 	}

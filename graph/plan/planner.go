@@ -48,6 +48,8 @@ type group struct {
 	level      int // more than that of any group it reads from
 	consumed   bool
 	size, args int
+	// summedWidth is the width of its ColumnSums, if it has any.
+	summedWidth int
 
 	order       int
 	ns          float64
@@ -55,6 +57,7 @@ type group struct {
 	needs       []*group // groups that write what it reads
 	waitsFor    []*group // groups that read what it overwrites
 	launch      *launch
+	aside       bool // whether it was set aside
 	done        bool
 	unmet, held int // how many of needs and of waitsFor are not done
 	users       []*group

@@ -120,6 +120,10 @@ func (c *chooser) begin(r *root) {
 		c.need(n.In[0], whole, OperandPosition(b, n))
 	case n.Op == graph.Segment:
 		c.beginSegment(r, own())
+	case n.Op == graph.ColumnSums:
+		c.beginColumnSums(r)
+	case c.limits.pipelines(n):
+		c.beginPipelined(r)
 	case n.Op == graph.MatMul:
 		c.beginMatmul(r)
 	case Splits(n) > 0:

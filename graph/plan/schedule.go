@@ -51,14 +51,16 @@ func (s *planner) schedule() (waves [][]*group) {
 	for _, g := range s.groups {
 		arrive(g)
 	}
+	later := new(aside)
 	for done := 0; done < len(s.groups); {
-		for ready.Len() == 0 {
+		// Only trailing matmuls, of the groups set aside, can have others waiting for them.
+		for ready.Len() == 0 && blocked.Len() > 0 && later.load == 0 {
 			if g := heap.Pop(&blocked).(*group); g.held > 0 {
 				s.unblock(g, overwritten)
 				offer(g)
 			}
 		}
-		wave := s.takeWave(&ready)
+		wave := s.nextWave(&ready, later)
 		for _, g := range wave {
 			g.done = true
 			for _, user := range g.users {

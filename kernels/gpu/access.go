@@ -75,11 +75,15 @@ func (e *emitter) load(loads []*kernels.Value, points []*point) {
 				d, count = graph.Uint32, width/2
 			}
 			typeName, fetch := e.vectorType(d, count), e.vectorAt(v.DType, width, fmt.Sprint("p", a.buffer), first.offset)
+			row, kept := e.kept[v]
+			if kept {
+				fetch = e.vectorAt(v.DType, width, row.pointer, e.b.MulAdd(row.start, -1, first.offset))
+			}
 			if paired {
 				fetch = fmt.Sprintf("*(%s*)&%s", typeName, fetch)
 			}
 			switch {
-			case width*v.DType.Size() < vectorBytes:
+			case width*v.DType.Size() < vectorBytes || kept:
 			case e.shortRuns && buffer.Size*v.DType.Size() > uncachedBytes:
 				fetch = fmt.Sprintf(e.LoadWithNeighbours, fetch)
 			case e.readsOnce && buffer.Size >= e.Rows*e.Cols:

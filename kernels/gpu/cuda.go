@@ -25,6 +25,8 @@ var CUDA = &Dialect{
 	MakeVector:         "%s{{%s}}",
 	LoadOnce:           "load_once(&%s)",
 	LoadWithNeighbours: "load_with_neighbours(&%s)",
+	CopyAhead:          "copy_ahead(&%s, &%s);",
+	AwaitCopies:        "await_copies_ahead();",
 	ShuffleXor:         "__shfl_xor_sync(0xffffffffu, %s, %v)",
 	ShuffleFrom:        "__shfl_sync(0xffffffffu, %s, %s)",
 	LoadFragment:       "load_fragment<%t>(%s)",

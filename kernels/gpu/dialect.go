@@ -44,6 +44,9 @@ type Dialect struct {
 	WarpBarrier         string
 	Increment           string // (address of a u32 in shared memory), atomically
 
+	// CopyAhead (to, from) starts copying a 16-byte vector to shared memory, and AwaitCopies ends the thread's copies. Both need MatrixUnits.
+	CopyAhead, AwaitCopies string
+
 	// LoadFragment (whether transposed, shared address) and MultiplyFragments (type, four sums, left
 	// fragment, two words of the right) are a warp's 16 by 8 by 16 product of 16-bit floats.
 	LoadFragment, MultiplyFragments string
@@ -77,7 +80,7 @@ var mathFunctions = map[graph.Op]string{
 	graph.Abs: "fabs", graph.Floor: "floor", graph.Round: "rint", graph.Sqrt: "sqrt", graph.Rsqrt: "rsqrt",
 	graph.Exp: "exp", graph.Expm1: "expm1", graph.Log: "log", graph.Log1p: "log1p", graph.Sin: "sin", graph.Cos: "cos",
 	graph.Tanh: "tanh", graph.Erf: "erf", graph.Pow: "pow", graph.Atan2: "atan2", graph.MulAdd: "fma",
-	graph.Mod: "float_mod", graph.Max: "float_max", graph.Min: "float_min",
+	graph.TanhPlusOne: "tanh_plus_one", graph.Mod: "float_mod", graph.Max: "float_max", graph.Min: "float_min",
 }
 
 var operators = map[graph.Op]string{

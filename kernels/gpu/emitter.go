@@ -16,6 +16,9 @@ type emitter struct {
 	thread      *index.Expr
 	stagedBytes int
 	sharedBytes int
+	// kept are the loads whose rows are in shared memory, of which they take the first reserved bytes.
+	kept     map[*kernels.Value]keptRow
+	reserved int
 	// shortRuns is whether a warp reads only short runs, whose neighbours other warps will soon want.
 	shortRuns bool
 	// readsOnce is whether no element of the largest arrays is wanted twice.
@@ -37,7 +40,7 @@ type point struct {
 }
 
 func newEmitter(nest *kernels.Nest, target Target, stagedBytes int) *emitter {
-	e := &emitter{Nest: nest, writer: newWriter(target), stagedBytes: stagedBytes}
+	e := &emitter{Nest: nest, writer: newWriter(target), stagedBytes: stagedBytes, kept: map[*kernels.Value]keptRow{}}
 	e.thread = e.variable(e.define("i32", target.Thread), Threads)
 	return e
 }
@@ -145,6 +148,7 @@ func (e *emitter) condition(bounds []kernels.Bound, p *point) (all string) {
 
 // scratch declares a typed pointer into the block's shared memory.
 func (e *emitter) scratch(typeName string, offset, bytes int) string {
+	offset += e.reserved
 	e.sharedBytes = max(e.sharedBytes, offset+bytes)
 	return e.mutable(typeName+"*", fmt.Sprintf("(%s*)(shared + %d)", typeName, offset))
 }

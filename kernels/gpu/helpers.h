@@ -13,7 +13,13 @@ INLINE u16 to_bfloat16(float x) {
   return x != x ? 0x7fff : (y + 0x7fff + (y >> 16 & 1)) >> 16;
 }
 #endif
+#ifndef HAS_FROM_BFLOAT16
 INLINE float from_bfloat16(u16 x) { return BITCAST(float, (u32)x << 16); }
+#endif
+
+#ifndef HAS_TANH_PLUS_ONE
+INLINE float tanh_plus_one(float x) { return tanh(x) + 1.0f; }
+#endif
 
 #define EXTREMES(T) \
 INLINE T float_max(T a, T b) { return a != a || a > b || (a == b && copysign((T)1, a) > 0) ? a : b; } \

@@ -20,6 +20,8 @@ type Kernel struct {
 	Threads      int // of each block
 	SharedBytes  int
 	Args         []Arg
+	// TensorMaps, if there are any, are passed in place of the first Args, whose addresses they are from.
+	TensorMaps []TensorMap
 }
 
 // Arg is an 8-byte argument: the address of a Place, or else the bits of one of the plan's scalars.
@@ -43,6 +45,9 @@ type part struct {
 // Print returns the kernel for a launch of Loop and Tiled groups, or of one Sort or Tally.
 // Inputs larger than stagedBytes must not be written by any earlier launch, and smaller ones only before the plan's first.
 func Print(l *plan.Launch, target Target, stagedBytes int) Kernel {
+	if g := l.Groups[0]; g.IsPipelined() {
+		return printPipelined(g, target)
+	}
 	k := Kernel{Threads: Threads}
 	var source, calls strings.Builder
 	var params, definitions, names []string
@@ -51,7 +56,7 @@ func Print(l *plan.Launch, target Target, stagedBytes int) Kernel {
 	}
 	header := target.Kernel
 	for _, g := range l.Groups {
-		p := printGroup(g, target, stagedBytes)
+		p := printGroup(g, target.shareOf(l, g), stagedBytes)
 		definition := fmt.Sprintf("(%s) {\n%s}\n", strings.Join(append([]string{"i32 block", "u8* shared"}, p.params...), ", "), p.body)
 		if !strings.Contains(source.String(), p.library) {
 			source.WriteString(p.library)
@@ -81,7 +86,7 @@ func Print(l *plan.Launch, target Target, stagedBytes int) Kernel {
 		k.Blocks, k.SharedBytes, names = k.Blocks+p.blocks, max(k.SharedBytes, p.sharedBytes), append(names, p.name)
 	}
 	const spareBlocks = 8 // of brief groups, which come and go on the processors that are left
-	if g := l.Groups[0]; g.Kind == plan.Tiled && target.AwaitEarlier != "" && target.fillsOnce(g.Anchor) && k.Blocks <= target.Processors+spareBlocks {
+	if g := l.Groups[0]; g.Kind == plan.Tiled && target.AwaitEarlier != "" && target.shareOf(l, g) == target && target.fillsOnce(g.Anchor) && k.Blocks <= target.Processors+spareBlocks {
 		// Blocks are placed while the launch before is still running, so two could land on
 		// one idle processor and take twice as long. With over half its shared memory, they cannot.
 		k.SharedBytes = max(k.SharedBytes, target.SharedBytes/2+1024)

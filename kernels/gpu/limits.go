@@ -19,6 +19,7 @@ func (t Target) Limits(library bool) plan.Limits {
 		LaunchNs: launchNs, BytesPerNs: float64(bytesPerNs * t.Processors), OpsPerNs: float64(opsPerNs * t.Processors), CodeNs: 2, Processors: t.Processors,
 		Matmul: func(p plan.Product) plan.Kind { return t.matmulKind(p, library) }, Exclusive: t.exclusive, LibraryEpilogue: true,
 		Attention: t.hasFlash, Chunk: t.chunk, SortTile: t.sortTile, MulAdd: true, KeySplits: t.keySplits, SharedVectors: true, Pack: true,
+		Pipelined: t.pipelined, PipelineLoad: t.pipelineLoad, TanhPlusOne: true,
 		DepthParts: func(p plan.Product) int { return t.depthParts(p, library) },
 		Convolve:   func(c graph.Convolution) *plan.ConvForm { return t.convForm(c, library) },
 	}
@@ -29,6 +30,8 @@ func (t Target) matmulKind(p plan.Product, library bool) plan.Kind {
 	switch {
 	case narrow == 1 || p.K <= 4 || min(narrow, p.K) < 16 && perProcessor <= 16e3 || !p.DType.IsFloat():
 		return plan.Loop
+	case t.pipelined(p):
+		return plan.Tiled
 	case library && (p.DType == graph.Float64 || t.libraryNs(p) < t.generatedNs(p)):
 		return plan.Library
 	case p.DType == graph.Float64 || narrow <= 4:

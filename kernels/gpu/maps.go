@@ -19,6 +19,9 @@ func (e *emitter) loop() (blocks int) {
 	if e.Cols > 1 {
 		return e.rowProgram()
 	}
+	if len(e.Sums) > 0 {
+		return e.panels()
+	}
 	all := streams(e.Nest, e.Values, e.Stores)
 	var points []*point
 	if outer, inner, found := transposition(e.Nest, all); found {

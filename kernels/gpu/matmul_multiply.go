@@ -68,7 +68,8 @@ func (m *matmul) multiplyFragments(first *index.Expr) {
 	var fragments [2][]string
 	for i, s := range m.sides {
 		for n := 0; n < s.own; n += fragment {
-			line, k := b.MulAdd(s.worker, s.own, b.Shift(b.Mul(lane[1], half), n)), b.MulAdd(lane[0], half, first)
+			// The quarters that one instruction takes together must come out in neighbouring registers.
+			line, k := b.MulAdd(s.worker, s.own, b.Shift(b.Mul(lane[1-i], half), n)), b.MulAdd(lane[i], half, first)
 			offset := b.MulAdd(b.Add(k, lane[2]), s.pitch, line)
 			if s.deep {
 				offset = b.MulAdd(b.Add(line, lane[2]), s.pitch, k)
@@ -81,7 +82,7 @@ func (m *matmul) multiplyFragments(first *index.Expr) {
 		upper, lower := m.sums[2*i], m.sums[2*i+1]
 		for j := 0; j < len(upper); j += 2 {
 			right, side := fragments[1][j/4], j/2%2
-			m.line(m.MultiplyFragments, m.staged, upper[j], upper[j+1], lower[j], lower[j+1], left, m.element(right, 4, side), m.element(right, 4, side+2))
+			m.line(m.MultiplyFragments, m.staged, upper[j], upper[j+1], lower[j], lower[j+1], left, m.element(right, 4, 2*side), m.element(right, 4, 2*side+1))
 		}
 	}
 }

@@ -60,6 +60,22 @@ INLINE u16 to_bfloat16(float x) {
   return y;
 }
 
+INLINE void copy_ahead(void* to, const void* from) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"((u32)__cvta_generic_to_shared(to)), "l"(from) : "memory");
+}
+INLINE void await_copies_ahead() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
+#define HAS_TANH_PLUS_ONE
+INLINE float tanh_plus_one(float x) {
+  float y;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x * -2.88539008f));
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(fmaf(y, 0.5f, 0.5f)));
+  return y;
+}
+
+#define HAS_FROM_BFLOAT16 // a shift would take a second instruction for the upper half of a word
+INLINE float from_bfloat16(u16 x) { float y; asm("mov.b32 %0, {0, %1};" : "=f"(y) : "h"(x)); return y; }
+
 #define HAS_FLOAT_EXTREMES
 INLINE float float_max(float a, float b) { float y; asm("max.NaN.f32 %0, %1, %2;" : "=f"(y) : "f"(a), "f"(b)); return y; }
 INLINE float float_min(float a, float b) { float y; asm("min.NaN.f32 %0, %1, %2;" : "=f"(y) : "f"(a), "f"(b)); return y; }

@@ -56,6 +56,7 @@ func (e *emitter) rowProgram() (blocks int) {
 		e.await(storedValues(e.Stores), r.held, room)
 	} else {
 		e.line("%s", e.AwaitEarlier)
+		r.keepRows()
 	}
 	r.phases()
 	return rows.blocks()

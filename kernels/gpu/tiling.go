@@ -1,6 +1,9 @@
 package gpu
 
-import "github.com/weft/weft/graph/plan"
+import (
+	"github.com/weft/weft/graph"
+	"github.com/weft/weft/graph/plan"
+)
 
 const (
 	// quad is the floats in one access to shared memory, and the depth that a thread multiplies at a time.
@@ -40,7 +43,7 @@ func chooseTiling(p plan.Product, target Target) tiling {
 	t := tiling{onUnits: p.DType.IsHalf() && target.MatrixUnits, tile: [2]int{16, 16}, own: [2]int{quad, quad}, step: quad}
 	// In a shallow product, what follows it weighs more, and several blocks on a processor overlap the two.
 	largest := 64
-	if p.K <= 256 && p.Batch*ceilDiv(p.M, 32)*ceilDiv(p.N, 32) <= 4*target.Processors {
+	if !t.onUnits && p.K <= 256 && p.Batch*ceilDiv(p.M, 32)*ceilDiv(p.N, 32) <= 4*target.Processors {
 		largest = 32
 	}
 	canGrow := func(side int) bool { return t.tile[side] < min(largest, [2]int{p.M, p.N}[side]) }
@@ -54,6 +57,13 @@ func chooseTiling(p plan.Product, target Target) tiling {
 		t.own, t.step, workers = [2]int{min(t.tile[0], 2*fragment), min(t.tile[1], 2*fragment)}, fragment, Threads/target.Warp
 	} else if t.tile[0]*t.tile[1] >= 2048 {
 		t.own[0] *= 2
+	}
+	if t.onUnits && p.K <= 512 && t.tile[0] >= 2*fragment {
+		// Adding up many splits would take longer than multiplying so little.
+		t.own[0] = fragment
+		if t.tile[0]*t.tile[1] <= 2048 {
+			t.own[1] = fragment
+		}
 	}
 	t.splits = workers / (t.tile[0] / t.own[0] * t.tile[1] / t.own[1])
 	round := t.step * t.splits
@@ -93,4 +103,21 @@ func (t Target) libraryNs(p plan.Product) float64 {
 	perProcessor := func(total float64) float64 { return total / float64(t.Processors) }
 	bytes := float64(p.Batch) * float64(p.M+p.N) * float64(p.K*p.DType.Size())
 	return launchNs + fixed + max(perProcessor(p.Work())/multipliedPerNs, perProcessor(bytes)/bytesPerNs)
+}
+
+// shareOf returns the part of the card that g can count on. Matmuls that share a launch
+// fill the card between them, and so can have larger tiles, which load less.
+func (t Target) shareOf(l *plan.Launch, g *plan.Group) Target {
+	if g.Kind != plan.Tiled || g.Anchor.Op != graph.MatMul || !g.Anchor.DType.IsHalf() || !t.MatrixUnits {
+		return t
+	}
+	const residents = 2 // blocks on each processor
+	total := 0.0
+	for _, other := range l.Groups {
+		if other.Kind == plan.Tiled && other.Anchor.Op == graph.MatMul {
+			total += plan.ProductOf(other.Anchor).Work()
+		}
+	}
+	t.Processors = max(1, int(float64(t.Processors)*min(1, residents*plan.ProductOf(g.Anchor).Work()/total)))
+	return t
 }

@@ -34,6 +34,14 @@ func TestBindingsMatchHeader(t *testing.T) {
 		"CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION":                 launchAttributeCluster,
 		"CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION": launchAttributeProgrammatic,
 
+		"sizeof(CUtensorMap)":                8 * tensorMapWords,
+		"128 % __alignof__(CUtensorMap)":     0,
+		"CU_TENSOR_MAP_DATA_TYPE_UINT16":     tensorMapUint16,
+		"CU_TENSOR_MAP_SWIZZLE_128B":         tensorMapSwizzle128,
+		"CU_TENSOR_MAP_L2_PROMOTION_L2_128B": tensorMapPromote128,
+		"CU_TENSOR_MAP_INTERLEAVE_NONE":      0,
+		"CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE":  0,
+
 		"sizeof(CUdevice)":                          unsafe.Sizeof(Device(0)),
 		"sizeof(CUgraphExecUpdateResultInfo) <= 32": 1,
 		"sizeof(CUlaunchConfig)":                    unsafe.Sizeof(config),

@@ -57,6 +57,7 @@ type params struct {
 	config     launchConfig
 	attributes [2]launchAttribute
 	node       kernelNodeParams
+	maps       tensorMaps
 }
 
 var frames cudalike.Frames[params]
@@ -69,7 +70,7 @@ func (v *vendor) AllowShared(function uintptr, bytes int) error {
 }
 
 func (v *vendor) Launch(stream uintptr, l *card.Launch, args []uint64) error {
-	return frames.With(args, func(f *cudalike.Frame[params]) error {
+	return withArgs(l, args, func(f *cudalike.Frame[params]) error {
 		p := &f.Params
 		attributes := p.attributes[:0]
 		if l.Early && v.Capability >= dependentLaunch {
@@ -88,7 +89,7 @@ func (v *vendor) Launch(stream uintptr, l *card.Launch, args []uint64) error {
 
 // SetNode leaves the node's Cluster and Early as they were.
 func (v *vendor) SetNode(instance, node uintptr, l *card.Launch, args []uint64) error {
-	return frames.With(args, func(f *cudalike.Frame[params]) error {
+	return withArgs(l, args, func(f *cudalike.Frame[params]) error {
 		p := &f.Params.node
 		*p = kernelNodeParams{function: l.Function.(uintptr), grid: l.Grid, block: l.Block, sharedBytes: l.SharedBytes, args: &f.Args}
 		return api.CallPinned(cuGraphExecKernelNodeSetParams, instance, node, uintptr(unsafe.Pointer(p)))

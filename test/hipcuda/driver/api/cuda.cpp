@@ -159,6 +159,9 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments, void** extra) SERVE(
   require(out(config).numAttrs == 0, "the card is too old for clusters and dependent launches");
   on(config->hStream)->add({Node::Kernel, launchOf(function, geometryOf(*config), arguments, extra, card())}))
+CUresult cuTensorMapEncodeTiled(CUtensorMap*, CUtensorMapDataType, cuuint32_t, void*, const cuuint64_t*, const cuuint64_t*, const cuuint32_t*, const cuuint32_t*,
+                                CUtensorMapInterleave, CUtensorMapSwizzle, CUtensorMapL2promotion, CUtensorMapFloatOOBfill) SERVE(
+  require(false, "the card is too old for tensor maps"))
 
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) SERVE(on(stream)->beginCapture(CaptureMode(mode)))
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) SERVE_RELEASE(out(graph) = nullptr; *graph = static_cast<CUgraph>(on(stream)->endCapture()))

@@ -1,0 +1,122 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/weft/weft/graph"
+)
+
+// Groups that are set aside keep their operands alive, so they run once they reach either of these.
+const (
+	maxAsideBytes = 32 << 20 // read by small groups, which should find it in the cache
+	maxAsideLoad  = 8        // of trailing matmuls; see Limits.PipelineLoad
+)
+
+// aside holds back groups that no matmul is waiting for, such as a weight's gradient and update. Beside
+// a chain of small launches they would lengthen each, and large ones fill the device only together.
+type aside struct {
+	groups []*group
+	bytes  int
+	load   float64
+}
+
+// nextWave returns the groups to run next, which may be none.
+func (s *planner) nextWave(ready *groupHeap, a *aside) (wave []*group) {
+	if ready.Len() == 0 || a.bytes > maxAsideBytes*(1+int(a.load)) || a.load >= maxAsideLoad {
+		wave, *a = a.groups, aside{}
+		return wave
+	}
+	wave = s.takeWave(ready)
+	if ready.Len()+len(a.groups) == 0 && !slices.ContainsFunc(wave, func(g *group) bool { return !g.isLast() || s.trails(g) }) {
+		return wave
+	}
+	return slices.DeleteFunc(wave, func(g *group) bool { return s.setAside(g, a) })
+}
+
+func (s *planner) trails(g *group) bool {
+	return g.Kind == Tiled && g.Anchor.Op == graph.MatMul && s.limits.trailing[ProductOf(g.Anchor)]
+}
+
+func (s *planner) setAside(g *group, a *aside) bool {
+	reduces := g.Kind == Loop && g.Anchor == nil && (g.Space.Cols > 1 || g.summedWidth > 0)
+	switch {
+	case s.trails(g):
+		g.Trailing, a.load = true, a.load+s.limits.PipelineLoad(ProductOf(g.Anchor))
+	case g.ns < s.limits.LaunchNs/100: // it lengthens nothing
+		return false
+	case s.packs(g) && g.isLast() && (g.Kind == Tiled || reduces):
+		for _, from := range g.sources {
+			if !from.isInput() {
+				a.bytes += from.node.Bytes()
+			}
+		}
+	case reduces && s.onlySumsTrailingOperands(g):
+	default:
+		return false
+	}
+	g.aside, a.groups = true, append(a.groups, g)
+	return true
+}
+
+// onlySumsTrailingOperands reports whether g is the first of a reduction's two stages, over arrays that trailing matmuls keep alive anyway.
+func (s *planner) onlySumsTrailingOperands(g *group) bool {
+	return len(g.sources) == 1 && slices.ContainsFunc(g.sources[0].readers, s.trails) && !slices.ContainsFunc(g.users, func(user *group) bool { return !user.isLast() })
+}
+
+// fence keeps trailing matmuls between the wave before theirs and the next other matmul,
+// since a pipeline whose blocks start at different times is slow to end.
+func fence(launches []*launch) {
+	var before, current, trailing []*launch
+	for _, l := range launches {
+		if len(current) > 0 && current[0].wave != l.wave {
+			before, current = current, nil
+		}
+		switch g := l.groups[0]; {
+		case g.Trailing:
+			l.after, trailing = append(l.after, before...), append(trailing, l)
+		case g.Kind != Loop && len(trailing) > 0:
+			l.after, trailing = append(l.after, trailing...), nil
+		case g.aside && len(current) >= Lanes-1 && len(trailing) == 0:
+			// It would otherwise take the lane of the chain that is still going.
+			l.after = append(l.after, current[len(current)-1])
+		}
+		current = append(current, l)
+	}
+}
+
+// withTrailing also pipelines the matmuls that are too small to fill the device, if no other matmul needs them and together they fill it twice.
+func (l Limits) withTrailing(p *graph.Program) Limits {
+	if l.PipelineLoad == nil {
+		return l
+	}
+	needed, loads, excluded := make([]bool, len(p.Nodes)), map[Product]float64{}, map[Product]bool{}
+	for _, n := range slices.Backward(p.Nodes) {
+		for _, operand := range n.In {
+			needed[operand.Index] = needed[operand.Index] || needed[n.Index] || n.Op == graph.MatMul
+		}
+		if n.Op == graph.MatMul {
+			product := ProductOf(n)
+			loads[product] += l.PipelineLoad(product)
+			excluded[product] = excluded[product] || needed[n.Index] || l.Pipelined(product) || loads[product] == 0
+		}
+	}
+	trailing, total := map[Product]bool{}, 0
+	for product, load := range loads {
+		if !excluded[product] {
+			trailing[product], total = true, total+int(100*load) // in integers, which the map's order cannot change
+		}
+	}
+	if total < 2*100 {
+		return l
+	}
+	kind, pipelined := l.Matmul, l.Pipelined
+	l.trailing = trailing
+	l.Pipelined = func(p Product) bool { return trailing[p] || pipelined(p) }
+	l.Matmul = func(p Product) Kind {
+		if trailing[p] {
+			return Tiled
+		}
+		return kind(p)
+	}
+	return l
+}

@@ -1,0 +1,78 @@
+package plan_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft/weft/graph"
+	"github.com/weft/weft/graph/plan"
+)
+
+// trainingStep plans gradient descent on a perceptron of 16-bit floats, for a card with pipelines.
+func trainingStep(t *testing.T, batch int, widths ...int) *plan.Plan {
+	x, parameters := graph.NewInput(graph.BF16, graph.Shape{batch, widths[0]}, "data", nil), []*graph.Node{}
+	for _, width := range widths[1:] {
+		weight, bias := input(width, x.Shape[1]), input(1, width)
+		y := matmul(x, weight.Cast(graph.BF16).SwapAxes(0, 1))
+		x, parameters = apply(graph.Tanh, apply(graph.Add, y, bias.Cast(graph.BF16).Broadcast(y.Shape))), append(parameters, weight, bias)
+	}
+	updated := gradient(t, x, x, parameters...)
+	for i, g := range updated {
+		updated[i] = apply(graph.Sub, parameters[i], g)
+	}
+	hopper := card
+	hopper.Pipelines = true
+	built := plan.Build(program(updated...), hopper.Limits(true))
+	require.NoError(t, built.Verify(), "%v", built)
+	return built
+}
+
+func TestLargeMatmulsTakeInTheMapsAndColumnSumsAfterThem(t *testing.T) {
+	const batch, width = 8192, 4096
+	built, pipelined := trainingStep(t, batch, width, width, width, width), 0
+	for _, l := range built.Launches {
+		for _, g := range l.Groups {
+			if g.IsPipelined() {
+				pipelined++
+				assert.Len(t, l.Groups, 1)
+				continue
+			}
+			for _, array := range g.Reads {
+				assert.Less(t, array.Node.Size(), batch*width, "only matmuls read activations:\n%v", built)
+			}
+		}
+	}
+	assert.Equal(t, 3+2+3, pipelined, "%v", built)
+}
+
+func TestWeightGradientsThatCannotFillTheCardRunTogether(t *testing.T) {
+	built, trailing := trainingStep(t, 8192, 768, 3072, 768, 3072, 768), 0
+	for _, l := range built.Launches {
+		g := l.Groups[0]
+		assert.NotEqual(t, plan.Library, g.Kind)
+		if g.Trailing {
+			trailing++
+			for _, earlier := range l.After {
+				assert.False(t, built.Launches[earlier].Groups[0].Trailing, "there is a lane for each:\n%v", built)
+			}
+		} else if g.IsPipelined() {
+			assert.Zero(t, trailing, "they come last:\n%v", built)
+		}
+	}
+	assert.Equal(t, 4, trailing, "%v", built)
+}
+
+func TestSmallWeightGradientsStayOutOfTheChain(t *testing.T) {
+	const batch = 1024
+	built, launches := trainingStep(t, batch, 128, 512, 128, 512, 128), map[*plan.Launch]bool{}
+	for _, l := range built.Launches {
+		for _, g := range l.Groups {
+			if g.Kind == plan.Tiled && plan.ProductOf(g.Anchor).K == batch {
+				launches[l] = true
+			}
+		}
+	}
+	assert.Len(t, launches, 1, "%v", built)
+}
