@@ -161,6 +161,8 @@ var avx2 = &Set{
 		{graph.Mul, graph.Add, graph.Float32}:    avx2MulOfAddFloat32,
 		{graph.Mul, graph.Sub, graph.Float32}:    avx2MulOfSubFloat32,
 		{graph.Mul, graph.Mul, graph.Float32}:    avx2MulOfMulFloat32,
+		{graph.Mul, graph.Neg, graph.Float32}:    avx2MulOfNegFloat32,
+		{graph.Relu, graph.Add, graph.Float32}:   avx2ReluOfAddFloat32,
 		{graph.MulAdd, graph.Neg, graph.Float32}: avx2MulAddOfNegFloat32,
 		{graph.Cast, graph.Cast, graph.BF16}:     avx2CastOfCastBF16,
 		{graph.Add, graph.Add, graph.Float64}:    avx2AddOfAddFloat64,
@@ -172,6 +174,8 @@ var avx2 = &Set{
 		{graph.Mul, graph.Add, graph.Float64}:    avx2MulOfAddFloat64,
 		{graph.Mul, graph.Sub, graph.Float64}:    avx2MulOfSubFloat64,
 		{graph.Mul, graph.Mul, graph.Float64}:    avx2MulOfMulFloat64,
+		{graph.Mul, graph.Neg, graph.Float64}:    avx2MulOfNegFloat64,
+		{graph.Relu, graph.Add, graph.Float64}:   avx2ReluOfAddFloat64,
 		{graph.MulAdd, graph.Neg, graph.Float64}: avx2MulAddOfNegFloat64,
 	},
 	folds: map[signature]Func{
@@ -341,6 +345,8 @@ func avx2SubOfMulFloat32(dst, a, b, c *Operand, width, height int)
 func avx2MulOfAddFloat32(dst, a, b, c *Operand, width, height int)
 func avx2MulOfSubFloat32(dst, a, b, c *Operand, width, height int)
 func avx2MulOfMulFloat32(dst, a, b, c *Operand, width, height int)
+func avx2MulOfNegFloat32(dst, a, b, c *Operand, width, height int)
+func avx2ReluOfAddFloat32(dst, a, b, c *Operand, width, height int)
 func avx2MulAddOfNegFloat32(dst, a, b, c *Operand, width, height int)
 func avx2CastOfCastBF16(dst, a, b, c *Operand, width, height int)
 func avx2FoldAddFloat32(dst, a, b, c *Operand, width, height int)
@@ -418,6 +424,8 @@ func avx2SubOfMulFloat64(dst, a, b, c *Operand, width, height int)
 func avx2MulOfAddFloat64(dst, a, b, c *Operand, width, height int)
 func avx2MulOfSubFloat64(dst, a, b, c *Operand, width, height int)
 func avx2MulOfMulFloat64(dst, a, b, c *Operand, width, height int)
+func avx2MulOfNegFloat64(dst, a, b, c *Operand, width, height int)
+func avx2ReluOfAddFloat64(dst, a, b, c *Operand, width, height int)
 func avx2MulAddOfNegFloat64(dst, a, b, c *Operand, width, height int)
 func avx2FoldAddFloat64(dst, a, b, c *Operand, width, height int)
 func avx2FoldMulFloat64(dst, a, b, c *Operand, width, height int)

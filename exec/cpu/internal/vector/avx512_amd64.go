@@ -161,6 +161,8 @@ var avx512 = &Set{
 		{graph.Mul, graph.Add, graph.Float32}:    avx512MulOfAddFloat32,
 		{graph.Mul, graph.Sub, graph.Float32}:    avx512MulOfSubFloat32,
 		{graph.Mul, graph.Mul, graph.Float32}:    avx512MulOfMulFloat32,
+		{graph.Mul, graph.Neg, graph.Float32}:    avx512MulOfNegFloat32,
+		{graph.Relu, graph.Add, graph.Float32}:   avx512ReluOfAddFloat32,
 		{graph.MulAdd, graph.Neg, graph.Float32}: avx512MulAddOfNegFloat32,
 		{graph.Cast, graph.Cast, graph.BF16}:     avx512CastOfCastBF16,
 		{graph.Add, graph.Add, graph.Float64}:    avx512AddOfAddFloat64,
@@ -172,6 +174,8 @@ var avx512 = &Set{
 		{graph.Mul, graph.Add, graph.Float64}:    avx512MulOfAddFloat64,
 		{graph.Mul, graph.Sub, graph.Float64}:    avx512MulOfSubFloat64,
 		{graph.Mul, graph.Mul, graph.Float64}:    avx512MulOfMulFloat64,
+		{graph.Mul, graph.Neg, graph.Float64}:    avx512MulOfNegFloat64,
+		{graph.Relu, graph.Add, graph.Float64}:   avx512ReluOfAddFloat64,
 		{graph.MulAdd, graph.Neg, graph.Float64}: avx512MulAddOfNegFloat64,
 	},
 	folds: map[signature]Func{
@@ -365,6 +369,8 @@ func avx512SubOfMulFloat32(dst, a, b, c *Operand, width, height int)
 func avx512MulOfAddFloat32(dst, a, b, c *Operand, width, height int)
 func avx512MulOfSubFloat32(dst, a, b, c *Operand, width, height int)
 func avx512MulOfMulFloat32(dst, a, b, c *Operand, width, height int)
+func avx512MulOfNegFloat32(dst, a, b, c *Operand, width, height int)
+func avx512ReluOfAddFloat32(dst, a, b, c *Operand, width, height int)
 func avx512MulAddOfNegFloat32(dst, a, b, c *Operand, width, height int)
 func avx512CastOfCastBF16(dst, a, b, c *Operand, width, height int)
 func avx512FoldAddFloat32(dst, a, b, c *Operand, width, height int)
@@ -458,6 +464,8 @@ func avx512SubOfMulFloat64(dst, a, b, c *Operand, width, height int)
 func avx512MulOfAddFloat64(dst, a, b, c *Operand, width, height int)
 func avx512MulOfSubFloat64(dst, a, b, c *Operand, width, height int)
 func avx512MulOfMulFloat64(dst, a, b, c *Operand, width, height int)
+func avx512MulOfNegFloat64(dst, a, b, c *Operand, width, height int)
+func avx512ReluOfAddFloat64(dst, a, b, c *Operand, width, height int)
 func avx512MulAddOfNegFloat64(dst, a, b, c *Operand, width, height int)
 func avx512FoldAddFloat64(dst, a, b, c *Operand, width, height int)
 func avx512FoldMulFloat64(dst, a, b, c *Operand, width, height int)

@@ -151,6 +151,8 @@ var neon = &Set{
 		{graph.Mul, graph.Add, graph.Float32}:    neonMulOfAddFloat32,
 		{graph.Mul, graph.Sub, graph.Float32}:    neonMulOfSubFloat32,
 		{graph.Mul, graph.Mul, graph.Float32}:    neonMulOfMulFloat32,
+		{graph.Mul, graph.Neg, graph.Float32}:    neonMulOfNegFloat32,
+		{graph.Relu, graph.Add, graph.Float32}:   neonReluOfAddFloat32,
 		{graph.MulAdd, graph.Neg, graph.Float32}: neonMulAddOfNegFloat32,
 		{graph.Cast, graph.Cast, graph.BF16}:     neonCastOfCastBF16,
 		{graph.Add, graph.Add, graph.Float64}:    neonAddOfAddFloat64,
@@ -162,6 +164,8 @@ var neon = &Set{
 		{graph.Mul, graph.Add, graph.Float64}:    neonMulOfAddFloat64,
 		{graph.Mul, graph.Sub, graph.Float64}:    neonMulOfSubFloat64,
 		{graph.Mul, graph.Mul, graph.Float64}:    neonMulOfMulFloat64,
+		{graph.Mul, graph.Neg, graph.Float64}:    neonMulOfNegFloat64,
+		{graph.Relu, graph.Add, graph.Float64}:   neonReluOfAddFloat64,
 		{graph.MulAdd, graph.Neg, graph.Float64}: neonMulAddOfNegFloat64,
 	},
 	folds: map[signature]Func{
@@ -323,6 +327,8 @@ func neonSubOfMulFloat32(dst, a, b, c *Operand, width, height int)
 func neonMulOfAddFloat32(dst, a, b, c *Operand, width, height int)
 func neonMulOfSubFloat32(dst, a, b, c *Operand, width, height int)
 func neonMulOfMulFloat32(dst, a, b, c *Operand, width, height int)
+func neonMulOfNegFloat32(dst, a, b, c *Operand, width, height int)
+func neonReluOfAddFloat32(dst, a, b, c *Operand, width, height int)
 func neonMulAddOfNegFloat32(dst, a, b, c *Operand, width, height int)
 func neonCastOfCastBF16(dst, a, b, c *Operand, width, height int)
 func neonFoldAddFloat32(dst, a, b, c *Operand, width, height int)
@@ -396,6 +402,8 @@ func neonSubOfMulFloat64(dst, a, b, c *Operand, width, height int)
 func neonMulOfAddFloat64(dst, a, b, c *Operand, width, height int)
 func neonMulOfSubFloat64(dst, a, b, c *Operand, width, height int)
 func neonMulOfMulFloat64(dst, a, b, c *Operand, width, height int)
+func neonMulOfNegFloat64(dst, a, b, c *Operand, width, height int)
+func neonReluOfAddFloat64(dst, a, b, c *Operand, width, height int)
 func neonMulAddOfNegFloat64(dst, a, b, c *Operand, width, height int)
 func neonFoldAddFloat64(dst, a, b, c *Operand, width, height int)
 func neonFoldMulFloat64(dst, a, b, c *Operand, width, height int)

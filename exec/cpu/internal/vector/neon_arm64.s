@@ -9752,6 +9752,189 @@ end6:
 end2:
 	RET
 
+DATA neonMulOfNegFloat32Constants<>+0(SB)/4, $0x80000000
+GLOBL neonMulOfNegFloat32Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonMulOfNegFloat32(SB), NOSPLIT, $0-48
+	MOVD $neonMulOfNegFloat32Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00021 // ldr [1 1]
+	WORD $0x6e201c21 // eor [1 1 0]
+	WORD $0x3dc00042 // ldr [2 2]
+	WORD $0x6e22dc21 // fmul [1 1 2]
+	WORD $0x3d800001 // str [1 0]
+	WORD $0x3dc00421 // ldr [1 1]
+	WORD $0x6e201c21 // eor [1 1 0]
+	WORD $0x3dc00442 // ldr [2 2]
+	WORD $0x6e22dc21 // fmul [1 1 2]
+	WORD $0x3d800401 // str [1 0]
+	WORD $0x3dc00821 // ldr [1 1]
+	WORD $0x6e201c21 // eor [1 1 0]
+	WORD $0x3dc00842 // ldr [2 2]
+	WORD $0x6e22dc21 // fmul [1 1 2]
+	WORD $0x3d800801 // str [1 0]
+	WORD $0x3dc00c21 // ldr [1 1]
+	WORD $0x6e201c21 // eor [1 1 0]
+	WORD $0x3dc00c42 // ldr [2 2]
+	WORD $0x6e22dc21 // fmul [1 1 2]
+	WORD $0x3d800c01 // str [1 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00021 // ldr [1 1]
+	WORD $0x6e201c21 // eor [1 1 0]
+	WORD $0x3dc00042 // ldr [2 2]
+	WORD $0x6e22dc21 // fmul [1 1 2]
+	WORD $0x3d800001 // str [1 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonReluOfAddFloat32Constants<>+0(SB)/4, $0x0
+GLOBL neonReluOfAddFloat32Constants<>(SB), RODATA|NOPTR, $4
+TEXT ·neonReluOfAddFloat32(SB), NOSPLIT, $0-48
+	MOVD $neonReluOfAddFloat32Constants<>(SB), R12
+	WORD $0x4d40c980 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $13, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00021 // ldr [1 1]
+	WORD $0x3dc00042 // ldr [2 2]
+	WORD $0x4e22d421 // fadd [1 1 2]
+	WORD $0x4e21f401 // fmax [1 0 1]
+	WORD $0x4e20d421 // fadd [1 1 0]
+	WORD $0x3d800001 // str [1 0]
+	WORD $0x3dc00421 // ldr [1 1]
+	WORD $0x3dc00442 // ldr [2 2]
+	WORD $0x4e22d421 // fadd [1 1 2]
+	WORD $0x4e21f401 // fmax [1 0 1]
+	WORD $0x4e20d421 // fadd [1 1 0]
+	WORD $0x3d800401 // str [1 0]
+	WORD $0x3dc00821 // ldr [1 1]
+	WORD $0x3dc00842 // ldr [2 2]
+	WORD $0x4e22d421 // fadd [1 1 2]
+	WORD $0x4e21f401 // fmax [1 0 1]
+	WORD $0x4e20d421 // fadd [1 1 0]
+	WORD $0x3d800801 // str [1 0]
+	WORD $0x3dc00c21 // ldr [1 1]
+	WORD $0x3dc00c42 // ldr [2 2]
+	WORD $0x4e22d421 // fadd [1 1 2]
+	WORD $0x4e21f401 // fmax [1 0 1]
+	WORD $0x4e20d421 // fadd [1 1 0]
+	WORD $0x3d800c01 // str [1 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-16, R13
+	CMP $13, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00021 // ldr [1 1]
+	WORD $0x3dc00042 // ldr [2 2]
+	WORD $0x4e22d421 // fadd [1 1 2]
+	WORD $0x4e21f401 // fmax [1 0 1]
+	WORD $0x4e20d421 // fadd [1 1 0]
+	WORD $0x3d800001 // str [1 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-4, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
 TEXT ·neonMulAddOfNegFloat32(SB), NOSPLIT, $0-48
 	MOVD a+8(FP), R8
 	MOVD 16(R8), R8
@@ -17948,6 +18131,189 @@ loop5:
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R3
+	ADD $-2, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonMulOfNegFloat64Constants<>+0(SB)/8, $0x8000000000000000
+GLOBL neonMulOfNegFloat64Constants<>(SB), RODATA|NOPTR, $8
+TEXT ·neonMulOfNegFloat64(SB), NOSPLIT, $0-48
+	MOVD $neonMulOfNegFloat64Constants<>(SB), R12
+	WORD $0x4d40cd80 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $7, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00021 // ldr [1 1]
+	WORD $0x6e201c21 // eor [1 1 0]
+	WORD $0x3dc00042 // ldr [2 2]
+	WORD $0x6e62dc21 // fmul [1 1 2]
+	WORD $0x3d800001 // str [1 0]
+	WORD $0x3dc00421 // ldr [1 1]
+	WORD $0x6e201c21 // eor [1 1 0]
+	WORD $0x3dc00442 // ldr [2 2]
+	WORD $0x6e62dc21 // fmul [1 1 2]
+	WORD $0x3d800401 // str [1 0]
+	WORD $0x3dc00821 // ldr [1 1]
+	WORD $0x6e201c21 // eor [1 1 0]
+	WORD $0x3dc00842 // ldr [2 2]
+	WORD $0x6e62dc21 // fmul [1 1 2]
+	WORD $0x3d800801 // str [1 0]
+	WORD $0x3dc00c21 // ldr [1 1]
+	WORD $0x6e201c21 // eor [1 1 0]
+	WORD $0x3dc00c42 // ldr [2 2]
+	WORD $0x6e62dc21 // fmul [1 1 2]
+	WORD $0x3d800c01 // str [1 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-8, R13
+	CMP $7, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00021 // ldr [1 1]
+	WORD $0x6e201c21 // eor [1 1 0]
+	WORD $0x3dc00042 // ldr [2 2]
+	WORD $0x6e62dc21 // fmul [1 1 2]
+	WORD $0x3d800001 // str [1 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-2, R13
+	CMP $1, R13
+	BGE loop5
+end6:
+	ADD $-1, R11
+	CMP $1, R11
+	BGE loop1
+end2:
+	RET
+
+DATA neonReluOfAddFloat64Constants<>+0(SB)/8, $0x0
+GLOBL neonReluOfAddFloat64Constants<>(SB), RODATA|NOPTR, $8
+TEXT ·neonReluOfAddFloat64(SB), NOSPLIT, $0-48
+	MOVD $neonReluOfAddFloat64Constants<>(SB), R12
+	WORD $0x4d40cd80 // ld1r [0 12]
+	MOVD a+8(FP), R8
+	MOVD 16(R8), R8
+	AND $64, R8
+	MOVD b+16(FP), R9
+	MOVD 16(R9), R9
+	AND $64, R9
+	MOVD dst+0(FP), R10
+	MOVD 24(R10), R10
+	MOVD dst+0(FP), R4
+	MOVD 0(R4), R4
+	MOVD a+8(FP), R5
+	MOVD 0(R5), R5
+	MOVD b+16(FP), R6
+	MOVD 0(R6), R6
+	MOVD height+40(FP), R11
+	CMP $1, R11
+	BLT end2
+loop1:
+	MOVD R4, R0
+	MOVD dst+0(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R4
+	MOVD R5, R1
+	MOVD a+8(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R5
+	MOVD R6, R2
+	MOVD b+16(FP), R13
+	MOVD 8(R13), R13
+	ADD R13, R6
+	MOVD width+32(FP), R13
+	CMP $7, R13
+	BLT end4
+loop3:
+	ADD R10, R0, R14
+	PRFM 0(R14), PLDL1KEEP
+	WORD $0x3dc00021 // ldr [1 1]
+	WORD $0x3dc00042 // ldr [2 2]
+	WORD $0x4e62d421 // fadd [1 1 2]
+	WORD $0x4e61f401 // fmax [1 0 1]
+	WORD $0x4e60d421 // fadd [1 1 0]
+	WORD $0x3d800001 // str [1 0]
+	WORD $0x3dc00421 // ldr [1 1]
+	WORD $0x3dc00442 // ldr [2 2]
+	WORD $0x4e62d421 // fadd [1 1 2]
+	WORD $0x4e61f401 // fmax [1 0 1]
+	WORD $0x4e60d421 // fadd [1 1 0]
+	WORD $0x3d800401 // str [1 0]
+	WORD $0x3dc00821 // ldr [1 1]
+	WORD $0x3dc00842 // ldr [2 2]
+	WORD $0x4e62d421 // fadd [1 1 2]
+	WORD $0x4e61f401 // fmax [1 0 1]
+	WORD $0x4e60d421 // fadd [1 1 0]
+	WORD $0x3d800801 // str [1 0]
+	WORD $0x3dc00c21 // ldr [1 1]
+	WORD $0x3dc00c42 // ldr [2 2]
+	WORD $0x4e62d421 // fadd [1 1 2]
+	WORD $0x4e61f401 // fmax [1 0 1]
+	WORD $0x4e60d421 // fadd [1 1 0]
+	WORD $0x3d800c01 // str [1 0]
+	ADD $64, R0
+	ADD R8, R1
+	ADD R9, R2
+	ADD $-8, R13
+	CMP $7, R13
+	BGE loop3
+end4:
+	CMP $1, R13
+	BLT end6
+loop5:
+	WORD $0x3dc00021 // ldr [1 1]
+	WORD $0x3dc00042 // ldr [2 2]
+	WORD $0x4e62d421 // fadd [1 1 2]
+	WORD $0x4e61f401 // fmax [1 0 1]
+	WORD $0x4e60d421 // fadd [1 1 0]
+	WORD $0x3d800001 // str [1 0]
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
 	ADD $-2, R13
 	CMP $1, R13
 	BGE loop5

@@ -17,6 +17,8 @@ func (s *set) describeCompounds(l lane) {
 			}))
 		}
 	}
+	define("Mul", "Neg", f, binary("", f, f, func(a, b *expr) *expr { return mul(l.negate(a), b) }))
+	define("Relu", "Add", f, binary("", f, f, func(a, b *expr) *expr { return l.relu(add(a, b)) }))
 	define("MulAdd", "Neg", f, mapping{"", f, []element{f, f, f}, func(in []*expr) *expr { return apply(opFMS, in[2], in[0], in[1]) }})
 	if l.size == 4 {
 		define("Cast", "Cast", bfloat16, unary("", f, f, func(x *expr) *expr { return fromBF16(toBF16(x)) }))

@@ -57,11 +57,14 @@ func test(op opcode) func(a, b *expr) *expr {
 	return func(a, b *expr) *expr { return choose(apply(op, a, b), bitsOf(1), bitsOf(0)) }
 }
 
+// relu adds 0 to make -0 into that.
+func (l lane) relu(x *expr) *expr { return add(l.atLeast(x, 0), l.number(0)) }
+
 func (l lane) floatMappings() []mapping {
 	f := l.float()
 	all := []mapping{
 		unary("Neg", f, f, l.negate), unary("Abs", f, f, l.abs),
-		unary("Relu", f, f, func(x *expr) *expr { return add(l.atLeast(x, 0), l.number(0)) }), // the sum makes -0 into 0
+		unary("Relu", f, f, l.relu),
 		unary("Floor", f, f, one(opFloor)), unary("Round", f, f, one(opRound)), unary("Sqrt", f, f, one(opSqrt)),
 		unary("Rsqrt", f, f, func(x *expr) *expr { return l.inverse(apply(opSqrt, x)) }),
 		unary("Exp", f, f, l.exp), unary("Expm1", f, f, l.expm1), unary("Tanh", f, f, l.tanh),
