@@ -14,9 +14,10 @@ import (
 	"github.com/weft/weft/interop"
 	"github.com/weft/weft/tensor"
 	"github.com/weft/weft/test/hipcuda"
+	"github.com/weft/weft/test/intel/audit"
 )
 
-func TestMain(m *testing.M) { os.Exit(hipcuda.Main(m)) }
+func TestMain(m *testing.M) { os.Exit(audit.Intel(hipcuda.Main(m))) }
 
 // other plays the other code, by calling the driver for itself.
 type other struct {

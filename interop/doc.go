@@ -9,7 +9,8 @@
 //
 // An [Event] orders streams among themselves, even in different processes, and times them.
 //
-// On NVIDIA's cards all this lives in the primary context, which the CUDA runtime uses too.
+// On NVIDIA's cards all this lives in the primary context, which the CUDA runtime uses too. On Intel's it
+// lives in the context that [Stream.LevelZero] returns, where tensors can also be copied to and from an [Image].
 // What a vendor lacks gives an error that wraps [errors.ErrUnsupported]. Everything is safe for
 // concurrent use. Streams, events and loans are not collected, since other code may hold their
 // handles: close or return each.

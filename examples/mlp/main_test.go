@@ -22,12 +22,13 @@ import (
 	"github.com/weft/weft/tensor"
 	"github.com/weft/weft/tensorio"
 	"github.com/weft/weft/test/hipcuda"
+	"github.com/weft/weft/test/intel/audit"
 )
 
 // TestMain lets the test binary stand in for the program.
 func TestMain(m *testing.M) {
 	if os.Getenv("MLP_TEST_CHILD") == "" {
-		os.Exit(hipcuda.Main(m))
+		os.Exit(audit.Intel(hipcuda.Main(m)))
 	}
 	main()
 }

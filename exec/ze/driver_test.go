@@ -355,8 +355,10 @@ func TestAnotherProcessSeesAnExportedEvent(t *testing.T) {
 			require.NoError(t, err, "%s", out)
 			return string(out)
 		}
+		intel.Set(t, "stalled", 1)
 		r.must(r.stream.Record(e))
 		assert.Contains(t, ask(), "done: false")
+		intel.Set(t, "stalled", 0)
 		r.must(e.Synchronize())
 		assert.Contains(t, ask(), "done: true")
 		_, err = r.ImportEvent(exported[1:])

@@ -1,13 +1,10 @@
 package ze
 
 import (
-	"crypto/sha256"
-	"errors"
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
-	"os"
-	"path/filepath"
 	"slices"
 	"sync/atomic"
 
@@ -24,20 +21,14 @@ var models = map[string]levelzero.Device{
 	"pvc":   {Processors: 64, MaxGroups: math.MaxUint32, Float64: true},
 }
 
-// Dry wraps a host back end so that each program is also planned for a card of each family, and its kernels written to that
-// family's folder in the one that WEFT_TEST_KERNELS names. Compiling them all together is far quicker than plan by plan.
+// Dry wraps a host back end so that each program is also planned for a card of each
+// family, and its kernels given to a card.Collector, in files that end as in .dg2.cl.
 func Dry(open func() (exec.Backend, error)) (exec.Backend, error) {
-	root := os.Getenv("WEFT_TEST_KERNELS")
-	if root == "" {
-		return nil, errors.New("WEFT_TEST_KERNELS must name a folder for the kernels")
-	}
 	backend, err := open()
 	for _, family := range slices.Sorted(maps.Keys(models)) {
-		model, folder := models[family], filepath.Join(root, family)
-		write := func(s card.Source) ([]byte, error) {
-			return nil, os.WriteFile(filepath.Join(folder, fmt.Sprintf("%x.cl", sha256.Sum256([]byte(s.Text)))), []byte(s.Text), 0o644)
-		}
-		backend, err = card.Dry(backend, family, toolchain(&model, card.Compiler{Compile: write})), errors.Join(err, os.MkdirAll(folder, 0o755))
+		model := models[family]
+		collector, collectorErr := card.Collector("." + family + ".cl")
+		backend, err = card.Dry(backend, family, toolchain(&model, collector)), cmp.Or(err, collectorErr)
 	}
 	return backend, err
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -42,6 +43,7 @@ func operands() (xs, ys []float64) {
 }
 
 func TestACardWithoutFloat64WorksItOut(t *testing.T) {
+	noLeak(t)
 	intel.Set(t, "device_id", 0x56a0)
 	intel.Set(t, "float64", 0) // so the stand-in refuses a module that has any
 	xs, ys := operands()
@@ -66,7 +68,8 @@ func TestACardWithoutFloat64WorksItOut(t *testing.T) {
 
 	backend, err := Open(0)
 	require.NoError(t, err)
-	plan, err := exec.NewDevice("ze", backend).Plan(nil, func() *graph.Program { return p })
+	device := exec.NewDevice("ze", backend)
+	plan, err := device.Plan(nil, func() *graph.Program { return p })
 	require.NoError(t, err)
 	var args randomgraph.Arguments
 	var inputs []*exec.Buffer
@@ -83,8 +86,8 @@ func TestACardWithoutFloat64WorksItOut(t *testing.T) {
 	}
 	wrong, how := randomgraph.FirstWrong(p, args, got)
 	assert.Empty(t, how, "%v", wrong)
-	kept = plan
+	for _, b := range slices.Concat(inputs, results) {
+		b.Free()
+	}
+	assert.NoError(t, device.Close())
 }
-
-// kept is never collected, since releasing it would disturb the other tests' counts of calls and objects.
-var kept *exec.Plan

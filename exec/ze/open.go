@@ -85,6 +85,7 @@ func (d *driver) config(compiler card.Compiler) card.Config {
 		Description: fmt.Sprintf("%s (device %#04x, %d GiB)", g.Name, g.ID, (g.MemoryBytes+1<<29)>>30),
 		Software:    fmt.Sprintf("Level Zero driver %#x", g.DriverVersion),
 		MemoryBytes: g.MemoryBytes,
+		Integrated:  g.Integrated,
 		Driver:      d,
 		Toolchain:   toolchain(g, compiler),
 	}

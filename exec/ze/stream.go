@@ -27,6 +27,8 @@ type stream struct {
 	// The arguments of single launches go round a ring in host memory.
 	ring     []byte
 	ringUsed int
+	// called is closed when the latest callback has ended, or is nil.
+	called chan struct{}
 }
 
 func (d *driver) NewStream() (card.Stream, error) {
@@ -158,40 +160,6 @@ func putTable(table []byte, args []uint64) {
 	for i, arg := range args {
 		binary.NativeEndian.PutUint64(table[8*i:], arg)
 	}
-}
-
-// Call has a goroutine wait for the work so far, and then signal an event that later work waits for.
-func (s *stream) Call(f func()) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	d := s.driver
-	before, err := s.mark()
-	if err != nil {
-		return err
-	}
-	gate, err := d.marks.get()
-	if err == nil {
-		if err = s.follow(gate); err != nil {
-			d.marks.unget(gate)
-		}
-	}
-	if err != nil {
-		before.release()
-		return err
-	}
-	go func() {
-		err := d.reachNew(before, nil)
-		if err == nil {
-			f()
-			err = gate.event.Signal()
-		}
-		if err != nil {
-			_ = d.fail(fmt.Errorf("a stream cannot go on from a host callback: %w", err))
-			return
-		}
-		gate.release()
-	}()
-	return nil
 }
 
 func (s *stream) Synchronize() error {

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/weft/weft/test/hipcuda"
+	"github.com/weft/weft/test/intel/audit"
 )
 
-func TestMain(m *testing.M) { os.Exit(hipcuda.Main(m)) }
+func TestMain(m *testing.M) { os.Exit(audit.Intel(hipcuda.Main(m))) }

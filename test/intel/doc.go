@@ -5,7 +5,8 @@
 //
 //   - Kernels run in another process. Device memory cannot be read from the host, each allocation
 //     ends at a page that nobody can touch, and no address is used twice.
-//   - Work is done only while the host waits, in a seeded random order that only barriers and events restrict.
+//   - Work is done only while the host waits, or while an event is exported, in a seeded
+//     random order that only barriers and events restrict.
 //   - An illegal call ends the process: a stale handle, a list that is executed while in flight, an
 //     event that is signalled twice, or anything that is destroyed or reset while work needs it.
 //   - Live objects are counted, and any call can be made to fail.

@@ -25,7 +25,7 @@ func TestKernelsCompileToMachineCode(t *testing.T) {
 	for device, dialect := range map[string]*gpu.Dialect{"tgllp": gpu.OpenCLWithoutDouble, "dg2": gpu.OpenCLWithoutDouble, "pvc": gpu.OpenCL} {
 		t.Run(device, func(t *testing.T) {
 			t.Parallel()
-			kernels := read(t, filepath.Join(folder, device))
+			kernels := read(t, filepath.Join(folder, "*."+device+".cl"))
 			t.Logf("%d kernels", len(kernels))
 			const batch = 100 // ocloc takes as long to start as to compile three kernels
 			for some := range slices.Chunk(kernels, batch) {
@@ -36,8 +36,8 @@ func TestKernelsCompileToMachineCode(t *testing.T) {
 	}
 }
 
-func read(t *testing.T, folder string) (kernels []gpu.Kernel) {
-	files, err := filepath.Glob(filepath.Join(folder, "*.cl"))
+func read(t *testing.T, pattern string) (kernels []gpu.Kernel) {
+	files, err := filepath.Glob(pattern)
 	require.NoError(t, err)
 	require.NotEmpty(t, files)
 	for _, file := range files {

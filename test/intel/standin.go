@@ -11,10 +11,13 @@ import (
 	"github.com/weft/weft/internal/dynlib"
 )
 
-// Need skips the test unless it is run with Intel's tools, and with the stand-in as the loader's driver.
+// Present reports whether the tests are run with Intel's tools, and with the stand-in as the loader's driver.
+func Present() bool { return os.Getenv("WEFT_TEST_INTEL") != "" }
+
+// Need skips the test unless the stand-in is Present.
 func Need(t testing.TB) {
 	t.Helper()
-	if os.Getenv("WEFT_TEST_INTEL") == "" {
+	if !Present() {
 		t.Skip("it needs Level Zero's loader and headers, ocloc and the stand-in driver, which .ci/intel installs")
 	}
 }
@@ -27,12 +30,23 @@ var exchange = sync.OnceValues(func() (*dynlib.Func, error) {
 	return lib.Lookup("standin_exchange")
 })
 
+func call(name string, value *int64) (int64, error) {
+	f, err := exchange()
+	if err != nil {
+		return 0, err
+	}
+	return int64(f.Call(uintptr(unsafe.Pointer(dynlib.CString(name))), uintptr(unsafe.Pointer(value)))), nil
+}
+
+// Live returns how many objects have been made and not released.
+func Live() (int64, error) { return call("live", nil) }
+
 func swap(t testing.TB, name string, value *int64) int64 {
 	t.Helper()
 	Need(t)
-	f, err := exchange()
+	old, err := call(name, value)
 	require.NoError(t, err)
-	return int64(f.Call(uintptr(unsafe.Pointer(dynlib.CString(name))), uintptr(unsafe.Pointer(value))))
+	return old
 }
 
 // Get returns one of the stand-in's settings or counts.

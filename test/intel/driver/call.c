@@ -2,7 +2,6 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <pthread.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -13,7 +12,7 @@
 struct state state = {SETTINGS(INITIAL)};
 bool lost;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int worker = -1, memory = -1;
 
 __attribute__((constructor)) static void read_environment(void) {

@@ -53,9 +53,10 @@ static ze_result_t close_pool(ze_event_pool_handle_t pool) { return release_pool
 
 static ze_result_t export_pool(ze_event_pool_handle_t pool, ze_ipc_event_pool_handle_t* handle) {
   CALL;
-  const struct pool* p = (void*)pool;
+  struct pool* p = (void*)pool;
   REQUIRE(is(p, POOL) && p->file >= 0, "the pool must be for other processes too");
   memcpy(handle, &(struct exported){getpid(), p->file, .count = p->count}, sizeof *handle);
+  work_while(&p->object); // since the host that waits may now be another process
   return ZE_RESULT_SUCCESS;
 }
 

@@ -114,3 +114,18 @@ ze_result_t await(struct event* event, uint64_t nanoseconds) {
   }
   return lost ? ZE_RESULT_ERROR_DEVICE_LOST : *event->signalled ? ZE_RESULT_SUCCESS : ZE_RESULT_NOT_READY;
 }
+
+static void* work_slowly(void* live) {
+  for (bool more = true; more;) {
+    usleep(50000);
+    pthread_mutex_lock(&lock);
+    while ((more = ((struct object*)live)->kind != 0) && step()) continue;
+    pthread_mutex_unlock(&lock);
+  }
+  return NULL;
+}
+
+void work_while(struct object* live) {
+  pthread_t thread;
+  if (pthread_create(&thread, NULL, work_slowly, live) == 0) pthread_detach(thread);
+}

@@ -1,6 +1,7 @@
 // A stand-in for Intel's Level Zero driver. See ../doc.go.
 #pragma once
 #include <level_zero/ze_ddi.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -45,6 +46,7 @@ void* create(enum kind kind, size_t bytes, void* parent);
 ze_result_t destroy(void* handle, enum kind kind);
 static inline bool is(const void* handle, enum kind kind) { return handle && ((const struct object*)handle)->kind == kind; }
 
+extern pthread_mutex_t lock; // over everything
 ze_result_t enter(void);
 void leave(ze_result_t* unused);
 void pause_briefly(void); // lets other threads in
@@ -115,6 +117,8 @@ struct sequence;
 struct sequence* new_sequence(void);
 ze_result_t submit(struct sequence* to, const struct command* command, struct object* list);
 ze_result_t await(struct event* event, uint64_t nanoseconds);
+// work_while has work done in the background too, slowly, until an object is destroyed.
+void work_while(struct object* live);
 
 // Each file fills in its tables of functions for the loader.
 #define TABLE(Name, name) EXPORT ze_result_t zeGet##Name##ProcAddrTable(ze_api_version_t version, ze_##name##_dditable_t* table)
