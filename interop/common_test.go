@@ -55,12 +55,14 @@ func (o *other) copy(dst, src uintptr, bytes int) error {
 }
 
 // stall holds the stream's later work back until resume is called, or for 3 s, since a driver may wait for the whole card.
-func (o *other) stall() (resume func()) {
+func (o *other) stall() (resume func()) { return o.stallFor(3 * time.Second) }
+
+func (o *other) stallFor(limit time.Duration) (resume func()) {
 	gate := make(chan struct{})
 	require.NoError(o.t, o.Call(func() { <-gate }))
 	resume = sync.OnceFunc(func() { close(gate) })
 	o.t.Cleanup(resume)
-	time.AfterFunc(3*time.Second, resume)
+	time.AfterFunc(limit, resume)
 	return resume
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -120,7 +121,7 @@ func TestAnEventOrdersTwoProcesses(t *testing.T) {
 	e := o.event(interop.EventOptions{Interprocess: true})
 	exported, err := e.Export()
 	require.NoError(t, err)
-	resume := o.stall()
+	resume := o.stallFor(time.Minute) // the child may have kernels to compile before it can look
 	require.NoError(t, o.Record(e))
 
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")

@@ -20,8 +20,10 @@ static void must(bool ok, const char* what) {
 static void start(void) {
   must(mmap(MEMORY_BASE, MEMORY_BYTES, PROT_NONE, MAP_SHARED | MAP_FIXED_NOREPLACE | MAP_NORESERVE, MEMORY_FD, 0) == MEMORY_BASE, "map memory");
   setenv("POCL_DEVICES", "basic", 1);
+  // PoCL 7.1 aborts on some of these kernels with its other methods, and drops stores if told not to optimise.
   setenv("POCL_WORK_GROUP_METHOD", "cbs", 0);
   setenv("POCL_KERNEL_CACHE", "0", 0);
+  setenv("POCL_LLVM_VERIFY", "0", 0);
   cl_platform_id platform;
   must(clGetPlatformIDs(1, &platform, NULL) == 0 && clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL) == 0, "find PoCL");
   context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
