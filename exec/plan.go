@@ -67,6 +67,12 @@ func (d *Device) Plan(key []byte, program func() *graph.Program) (*Plan, error) 
 		executable, err = d.backend.Load(p)
 	}
 	if err != nil {
+		// A back end may refuse what could never fit before anything is allocated.
+		for _, n := range p.Outputs {
+			if n.Bytes() > d.capacity {
+				return nil, d.memory.refusal(n.Bytes(), limitError(d.memory.limit.Load()))
+			}
+		}
 		return nil, err
 	}
 	d.loads.Add(1)
