@@ -12,7 +12,6 @@ import (
 
 	"github.com/weft/weft/exec"
 	"github.com/weft/weft/exec/card"
-	"github.com/weft/weft/exec/ze/internal/levelzero"
 	"github.com/weft/weft/graph"
 	"github.com/weft/weft/test/intel"
 )
@@ -29,7 +28,7 @@ func openRemembering() (*card.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	return asCard(card.New(d.config(remembering(d.compiler(levelzero.SPIRV)))))
+	return asCard(card.New(d.config(remembering(d.compiler(viaOcloc)))))
 }
 
 const side = 48
@@ -118,10 +117,22 @@ func TestACardWithNoCompilerIsUnusable(t *testing.T) {
 	assert.NotErrorIs(t, err, card.ErrNoGPU)
 }
 
+func TestAnIntegratedCardLooksForACompilerOnlyWhenUsed(t *testing.T) {
+	noLeak(t)
+	intel.Set(t, "device_id", unknownToOcloc)
+	intel.Set(t, "integrated", 1)
+	d, err := openFirst()
+	require.NoError(t, err)
+	assert.True(t, d.Config().Integrated)
+	_, err = d.Load(planned())
+	assert.ErrorContains(t, err, "install libocloc")
+	assert.NoError(t, d.Close())
+}
+
 func TestACompilersErrorHasItsLog(t *testing.T) {
 	noLeak(t)
 	require.NoError(t, withRig(func(r *rig) {
-		_, err := r.compiler(levelzero.SPIRV).Compile(card.Source{Text: "kernel void f() { misspelt; }"})
+		_, err := r.compiler(viaOcloc).Compile(card.Source{Text: "kernel void f() { misspelt; }"})
 		assert.ErrorContains(t, err, "undeclared identifier 'misspelt'")
 		// ocloc has handled SIGSEGV meanwhile, and must have given it back.
 		var missing *rig

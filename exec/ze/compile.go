@@ -18,36 +18,43 @@ const (
 	batch = 32
 )
 
-// chooseCompiler returns the first that can build a kernel for this card: libocloc, or else the driver's own.
-func (d *driver) chooseCompiler() (card.Compiler, error) {
+// chooseFormat returns the first in which a kernel can be built for this card: libocloc's, or else the driver's own.
+func (d *driver) chooseFormat() (levelzero.Format, error) {
 	var errs []error
 	for _, format := range []levelzero.Format{levelzero.SPIRV, levelzero.OpenCLC} {
-		compiler := d.compiler(format)
-		_, err := compiler.Compile(card.Source{Text: gpu.OpenCL.Kernel + " weft_probe(global const ulong* args) {}"})
+		_, err := d.compile(gpu.OpenCL.Kernel+" weft_probe(global const ulong* args) {}", format)
 		if err == nil {
-			return compiler, nil
+			return format, nil
 		}
 		errs = append(errs, err)
 	}
-	return card.Compiler{}, fmt.Errorf("nothing compiles OpenCL C for %s: install libocloc (intel-ocloc, or intel-opencl-icd on Debian 12), "+
+	return 0, fmt.Errorf("nothing compiles OpenCL C for %s: install libocloc (intel-ocloc, or intel-opencl-icd on Debian 12), "+
 		"or a compute runtime of version 25.44 or later (libocloc: %w; the driver: %w)", d.Device.Name, errs[0], errs[1])
 }
 
-// compiler gives machine code, so that the cache on disk also saves the driver's part of the work, which is the larger.
-func (d *driver) compiler(format levelzero.Format) card.Compiler {
+func (d *driver) compiler(chosen func() (levelzero.Format, error)) card.Compiler {
 	g := d.Device
 	return card.Compiler{
-		ID:    fmt.Sprintf("level zero %#x %#x %q format %d %s %s", g.DriverVersion, g.ID, g.Name, format, language, buildFlags),
+		ID:    fmt.Sprintf("Level Zero driver %#x for %#04x %q, %s %s", g.DriverVersion, g.ID, g.Name, language, buildFlags),
 		Batch: batch,
 		Compile: func(s card.Source) ([]byte, error) {
-			m, err := d.build(s.Text, format)
+			format, err := chosen()
 			if err != nil {
 				return nil, err
 			}
-			image, err := m.Native()
-			return image, errors.Join(err, m.Destroy())
+			return d.compile(s.Text, format)
 		},
 	}
+}
+
+// compile gives machine code, so that the cache on disk also saves the driver's part of the work, which is the larger.
+func (d *driver) compile(source string, format levelzero.Format) ([]byte, error) {
+	m, err := d.build(source, format)
+	if err != nil {
+		return nil, err
+	}
+	image, err := m.Native()
+	return image, errors.Join(err, m.Destroy())
 }
 
 func (d *driver) build(source string, format levelzero.Format) (levelzero.Module, error) {

@@ -81,7 +81,7 @@ func (d *driver) await(try func(time.Duration) (bool, error)) error {
 			return err
 		}
 		if limit == 0 {
-			d.fail(fmt.Errorf("its work did not end within %v, which WEFT_ZE_TIMEOUT can raise", d.timeout))
+			return d.fail(fmt.Errorf("its work did not end within %v, which WEFT_ZE_TIMEOUT can raise", d.timeout))
 		}
 	}
 }

@@ -33,6 +33,8 @@ var mixSource = card.Source{Text: gpu.OpenCL.Kernel + ` mix_words(global const u
 	*(global uint*)args[0] = 3 * *(global uint*)args[1] + *(global uint*)args[2] + args[3];
 }`}
 
+func viaOcloc() (levelzero.Format, error) { return levelzero.SPIRV, nil }
+
 var images sync.Map
 
 // remembering keeps what a compiler returns for all the tests, many of which open the card hundreds of times.
@@ -85,7 +87,7 @@ func withRig(scenario func(*rig)) (err error) {
 	}()
 	r.driver, err = openDriver(0)
 	r.keep(err, func() error { return r.Close() })
-	image, err := remembering(r.compiler(levelzero.SPIRV)).Compile(mixSource)
+	image, err := remembering(r.compiler(viaOcloc)).Compile(mixSource)
 	r.must(err)
 	module, err := r.LoadModule(image)
 	r.keep(err, func() error { return module.Unload() })

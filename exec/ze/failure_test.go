@@ -10,7 +10,6 @@ import (
 
 	"github.com/weft/weft/exec"
 	"github.com/weft/weft/exec/card"
-	"github.com/weft/weft/exec/ze/internal/levelzero"
 	"github.com/weft/weft/test/intel"
 )
 
@@ -87,7 +86,7 @@ func TestAFailureInEachCallOfACompilation(t *testing.T) {
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, d.Close()) }()
 	_, survived, fatal := failEachCall(t, func() error {
-		_, err := d.compiler(levelzero.SPIRV).Compile(mixSource)
+		_, err := d.compiler(viaOcloc).Compile(mixSource)
 		return err
 	})
 	assert.Zero(t, survived+fatal)

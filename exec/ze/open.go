@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/weft/weft/exec"
@@ -16,7 +17,7 @@ import (
 )
 
 const (
-	install        = "install Intel's compute runtime (libze1 and libze-intel-gpu1, or intel-opencl-icd on Debian 12)"
+	install        = "install Intel's compute runtime (libze1 and libze-intel-gpu1, or intel-opencl-icd on Debian 12), and check the permissions of /dev/dri"
 	defaultTimeout = "10m"
 	sharedBytes    = 64 << 10 // the most that a generated kernel takes
 )
@@ -51,11 +52,14 @@ func Open(number int) (exec.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	compiler, err := d.chooseCompiler()
-	if err != nil {
-		return nil, errors.Join(err, d.Close())
+	// An integrated GPU is mostly opened only to be passed over, which should cost no compile and give no warning.
+	format := sync.OnceValues(d.chooseFormat)
+	if !d.Device.Integrated {
+		if _, err := format(); err != nil {
+			return nil, errors.Join(err, d.Close())
+		}
 	}
-	return card.New(d.config(compiler))
+	return card.New(d.config(d.compiler(format)))
 }
 
 func openDriver(number int) (*driver, error) {

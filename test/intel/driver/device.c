@@ -45,6 +45,7 @@ static ze_result_t get_properties(ze_device_handle_t device, ze_device_propertie
   CALL;
   *p = (ze_device_properties_t){
       p->stype, p->pNext, .type = ZE_DEVICE_TYPE_GPU, .vendorId = 0x8086, .deviceId = state.device_id, .maxMemAllocSize = state.max_alloc_bytes,
+      .flags = state.integrated ? ZE_DEVICE_PROPERTY_FLAG_INTEGRATED : 0,
       .numSubslicesPerSlice = 4, .numSlices = 8, .timerResolution = p->stype == ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2 ? 19200000 : 52,
       .timestampValidBits = 36, .kernelTimestampValidBits = 32, .name = "Stand-in for an Intel GPU"};
   return ZE_RESULT_SUCCESS;

@@ -15,6 +15,7 @@
   X(seed, 1)                  /* of the order in which work is done */                                \
   X(api_minor, 14)            /* from 14, there is zeCommandListAppendLaunchKernelWithArguments */    \
   X(device_id, 0x0bd5)        /* a Data Center GPU Max */                                             \
+  X(integrated, 0)                                                                                    \
   X(float64, 1)                                                                                       \
   X(source_format, 0)         /* whether a module can be OpenCL C */                                  \
   X(memory_bytes, 8L << 30)                                                                           \
