@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/weft/weft/graph"
@@ -130,6 +131,9 @@ func (t *attender) replace(old, n *graph.Node) *graph.Node {
 				wanted = append(wanted, resultOf(result))
 			}
 			t.plain[own] = passOf(n).inBlocks(wanted, t.mostScores())
+			// This marker is simplified away, but first gives all the results the node's origin.
+			all := []*graph.Node{t.plain[own][resultOf(old)]}
+			return graph.Make(graph.Spec{Op: graph.Hook}, slices.AppendSeq(all, maps.Values(t.plain[own]))...)
 		}
 		return t.plain[own][resultOf(old)]
 	case h != nil:

@@ -41,6 +41,9 @@ func randomAttention(seed uint64) attentionTrial {
 		Causal: !chance(3), Masked: chance(4), Biased: chance(4), Drops: chance(5), Packed: chance(3), Computed: chance(4),
 		Frozen: one(0, 0, 0, 7, r.IntN(8)),
 	}
+	if a.Frozen == 7 && chance(2) {
+		a.Size, a.ValueSize = 2*size(), 2*size()
+	}
 	if a.Packed {
 		a.Keys, a.ValueSize = a.Queries, a.Size
 	} else if a.Causal {
@@ -90,7 +93,11 @@ func (a attentionTrial) results(cpu, device *tensor.Device, d tensor.DType) []*t
 	if a.Packed {
 		y = y.SwapAxes(1, 2)
 	}
-	return append([]*tensor.Tensor{y}, tensor.VJP(y, noise(y.Shape()...), leaves...)...)
+	g := noise(y.Shape()...)
+	if a.Computed {
+		g = tensor.OnesLike(y)
+	}
+	return append([]*tensor.Tensor{y}, tensor.VJP(y, g, leaves...)...)
 }
 
 func (a attentionTrial) check(t *testing.T) {
@@ -126,7 +133,10 @@ func TestAttentionIn16BitsAgreesWithFloat64(t *testing.T) {
 		{DType: tensor.BF16, Batch: 2, KVHeads: 2, Group: 1, Queries: 64, Keys: 64, Size: 32, ValueSize: 32, Causal: true, Packed: true},
 		{DType: tensor.F16, Batch: 1, KVHeads: 1, Group: 2, Queries: 200, Keys: 512, Size: 128, ValueSize: 128, Causal: true, Offset: 30, Frozen: 7},
 		{DType: tensor.BF16, Batch: 1, KVHeads: 1, Group: 1, Queries: 150, Keys: 150, Size: 16, ValueSize: 16, Biased: true, Lift: 8192},
-		{DType: tensor.F16, Batch: 7, KVHeads: 9, Group: 1, Queries: 270, Keys: 270, Size: 8, ValueSize: 8, Causal: true},
+		// These two have more jobs than a large card has processors.
+		{DType: tensor.F16, Batch: 7, KVHeads: 10, Group: 1, Queries: 130, Keys: 130, Size: 8, ValueSize: 8, Causal: true},
+		{DType: tensor.BF16, Batch: 5, KVHeads: 9, Group: 1, Queries: 140, Keys: 140, Size: 40, ValueSize: 8, Causal: true},
+		{DType: tensor.BF16, Batch: 1, KVHeads: 1, Group: 2, Queries: 70, Keys: 300, Size: 256, ValueSize: 256, Frozen: 7},
 	}
 	for seed := range uint64(*attentions) {
 		trials = append(trials, randomAttention(seed))

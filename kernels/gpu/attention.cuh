@@ -32,18 +32,28 @@ template <class P, bool ByKey> struct Scores {
     return (RowLength % BlockRows == 0 || first < RowLength) && column < end(first + TeamRows - 1) && column + Columns > begin(first);
   }
 
-  // Calls f(query, key) for the thread's score number i, or for a neighbour if that is outside.
-  template <class F> INLINE auto at(int column, int i, F f) const {
-    int r = row(row_of(i)), c = column + lane() % 4 * 2 + column_of(i);
-    if (RowLength % BlockRows != 0) r = min(r, RowLength - 1);
-    if (ColumnLength % Columns != 0) c = min(c, ColumnLength - 1);
-    return ByKey ? f(c, r) : f(r, c);
+  // Passes the thread's scores through f(scores, query, run), in runs of neighbouring keys. One that is outside is given a place inside.
+  static constexpr int Run = !ByKey && P::Keys % 2 == 0 ? 2 : 1;
+  using Some = Vector<float, Run>;
+  template <class F> INLINE void map(float (&s)[Count], int column, F f) const {
+    UNROLLED(n, Count / Run) {
+      int r = row(row_of(n * Run)), c = (u32)column / Run + column_of(n * Run) / Run + lane() % 4 * 2 / Run;
+      if (RowLength % BlockRows != 0) r = min(r, RowLength - 1);
+      if (ColumnLength % Columns != 0) c = min(c, ColumnLength / Run - 1);
+      Some some;
+      UNROLLED(i, Run) some.at[i] = s[n * Run + i];
+      some = ByKey ? f(some, c, r) : f(some, r, c);
+      UNROLLED(i, Run) s[n * Run + i] = some.at[i];
+    }
   }
-  INLINE float keep(int head, int column, int i) const { return at(column, i, [&](int query, int key) { return p.keep(head, query, key); }); }
+
+  INLINE void drop(float (&s)[Count], int head, int column) const {
+    if constexpr (P::Drops) map(s, column, [&](Some some, int query, int run) { return p.dropped(some, head, query, run); });
+  }
 
   // Applies the bias, and hides what is not seen.
   INLINE void adjust(float (&s)[Count], int head, int column) const {
-    if constexpr (P::Adjusted) UNROLLED(i, Count) s[i] = at(column, i, [&](int query, int key) { return p.adjusted(s[i], head, query, key); });
+    if constexpr (P::Adjusted) map(s, column, [&](Some some, int query, int run) { return p.adjusted(some, head, query, run); });
     if (column < begin(first + TeamRows - 1) || ((P::Causal && !ByKey) || ColumnLength % Columns != 0) && column + Columns > end(first)) {
       const int own = column + lane() % 4 * 2;
       UNROLLED(i, Count) {
@@ -277,8 +287,8 @@ template <class B, class P = typename B::Problem> INLINE void forward(B& b) {
     UNROLLED(i, Count) {
       s[i] = power_of_two(fmaf(s[i], P::factor(), -shift[row_of(i)]));
       total[row_of(i)] += s[i];
-      if constexpr (P::Drops) s[i] *= scores.keep(b.job.head, column, i);
     }
+    scores.drop(s, b.job.head, column);
     u32 weights[Count / 2];
     round_pairs<P>(weights, s);
     pin(sums);
@@ -309,14 +319,12 @@ template <class B, class P = typename B::Problem> INLINE void backward_by_query(
     dot<P>(s, own.first(), keys.first());
     dot<P>(d, own.second(), keys.second());
     const float base[2] = {of(rows.base, 0), of(rows.base, 1)}, shift[2] = {of(rows.shift, 0), of(rows.shift, 1)}, delta[2] = {of(rows.delta, 0), of(rows.delta, 1)};
-    await_products<1>(s);
+    await_products<0>(s, d);
     b.template pause<false>(step);
     scores.adjust(s, b.job.head, column);
     if (__any_sync(0xffffffffu, base[0] != 0 || base[1] != 0)) UNROLLED(i, Count) s[i] -= base[row_of(i)];
-    UNROLLED(i, Count) s[i] = power_of_two(fmaf(s[i], P::factor(), -shift[row_of(i)]));
-    pin(s);
-    await_products<0>(d);
-    UNROLLED(i, Count) s[i] *= (P::Drops ? d[i] * scores.keep(b.job.head, column, i) : d[i]) - delta[row_of(i)];
+    scores.drop(d, b.job.head, column);
+    UNROLLED(i, Count) s[i] = power_of_two(fmaf(s[i], P::factor(), -shift[row_of(i)])) * (d[i] - delta[row_of(i)]);
     u32 weights[Count / 2];
     round_pairs<P>(weights, s);
     mix<P>(sums, weights, keys.first());
@@ -341,27 +349,21 @@ template <class B, class P = typename B::Problem> INLINE void backward_by_key(B&
     dot<P>(d, own.second(), queries.second());
     bool based = false;
     UNROLLED(n, P::Columns / 32) based |= rows.base[32 * n + lane()] != 0;
-    await_products<1>(s);
+    await_products<0>(s, d);
     b.template pause<true>(step);
     scores.adjust(s, head, column);
     if (__any_sync(0xffffffffu, based)) UNROLLED(i, Count) s[i] -= of(rows.base, i);
-    UNROLLED(i, Count) s[i] = power_of_two(fmaf(s[i], P::factor(), -of(rows.shift, i)));
-    u32 weights[Count / 2], of_scores[Count / 2];
-    if constexpr (P::Drops) {
-      await_products<0>(d);
-      float kept[Count];
-      UNROLLED(i, Count) {
-        const float keep = scores.keep(head, column, i);
-        kept[i] = s[i] * keep, d[i] *= keep;
-      }
-      round_pairs<P>(weights, kept);
-    } else {
-      round_pairs<P>(weights, s);
+    float keep[Count];
+    UNROLLED(i, Count) keep[i] = 1;
+    scores.drop(keep, head, column);
+    UNROLLED(i, Count) {
+      const float weight = power_of_two(fmaf(s[i], P::factor(), -of(rows.shift, i)));
+      s[i] = weight * keep[i], d[i] = weight * (d[i] * keep[i] - of(rows.delta, i));
     }
+    u32 weights[Count / 2], of_scores[Count / 2];
+    round_pairs<P>(weights, s), round_pairs<P>(of_scores, d);
+    pin(of_scores);
     mix<P>(of_values, weights, queries.second());
-    await_products<1>(d);
-    UNROLLED(i, Count) s[i] *= d[i] - of(rows.delta, i);
-    round_pairs<P>(of_scores, s);
     mix<P>(of_keys, of_scores, queries.first());
     if (!P::Lag) await_products<0>(of_keys, of_values);
   }, [&] { await_products<0>(of_keys, of_values); });

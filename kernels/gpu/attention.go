@@ -50,8 +50,8 @@ func (e *emitter) flash() (p part) {
 	if f.Backward() {
 		p.name += "_grad"
 	}
-	p.threads = f.threads()
-	e.sharedBytes, p.library, p.residents, p.blocks = f.bytes, tilesSource+attentionSource, f.residents, f.blocks
+	p.library = fmt.Sprintf("constexpr bool %shopper = %t;\n%s%s", prefix, f.Pipelines, tilesSource, attentionSource)
+	e.sharedBytes, p.threads, p.residents, p.blocks = f.bytes, f.threads(), f.residents, f.blocks
 	return p
 }
 
@@ -101,7 +101,7 @@ func (f flash) vector(operand int, row, column string, width int) (points []*poi
 
 // elements prints an operand at points.
 func (f flash) elements(operand int, points []*point) (names []string) {
-	v := f.Flash.Operands[operand]
+	v := f.Operands[operand]
 	f.compute([]*kernels.Value{v}, points)
 	for _, p := range points {
 		names = append(names, p.name(v))
@@ -116,14 +116,9 @@ func (f flash) operands() {
 	f.method("i32 offset()", func() {
 		f.line("return %s;", f.elements(graph.AttnOffset, []*point{f.point(nil, plan.Left, f.b.Const(0), "")})[0])
 	})
-	perScore := func(operand int) string { return f.elements(operand, f.vector(operand, "query", "key", 1))[0] }
-	f.method("float keep(i32 head, i32 query, i32 key)", func() { f.line("return %s;", perScore(graph.AttnKeep)) })
-	f.method("float adjusted(float score, i32 head, i32 query, i32 key)", func() {
-		if f.Biased {
-			f.line("score = fma(score, scale(), %s);", perScore(graph.AttnBias))
-		}
-		f.line("return %s ? score : HIDDEN;", perScore(graph.AttnMask))
-	})
+	for run := 1; run <= 2 && f.Keys%run == 0; run++ {
+		f.perScore(run)
+	}
 	if !f.Backward() {
 		return
 	}
@@ -138,10 +133,31 @@ func (f flash) operands() {
 	})
 }
 
+// perScore prints the methods that change the scores, and then the weights, of a run of neighbouring keys.
+func (f flash) perScore(run int) {
+	signature := fmt.Sprintf("Vector<float, %d> %%s(Vector<float, %[1]d> some, i32 head, i32 query, i32 run)", run)
+	apply := func(operand int, format string) {
+		for i, value := range f.elements(operand, f.vector(operand, "query", "run", run)) {
+			f.line("%[1]s = "+format+";", fmt.Sprintf("some.at[%d]", i), value)
+		}
+	}
+	f.method(fmt.Sprintf(signature, "adjusted"), func() {
+		if f.Biased {
+			apply(graph.AttnBias, "fma(%[1]s, scale(), %[2]s)")
+		}
+		apply(graph.AttnMask, "%[2]s ? %[1]s : HIDDEN")
+		f.line("return some;")
+	})
+	f.method(fmt.Sprintf(signature, "dropped"), func() {
+		apply(graph.AttnKeep, "%[1]s * %[2]s")
+		f.line("return some;")
+	})
+}
+
 // copier prints the method that brings width elements of an operand to shared memory: without waiting, if they lie together in an array.
 func (f flash) copier(name string, operand, width int) {
 	f.method(fmt.Sprintf("void %s(i32 head, void* to, i32 row, i32 vector, bool live)", name), func() {
-		v, points := f.Flash.Operands[operand], f.vector(operand, "row", "vector", width)
+		v, points := f.Operands[operand], f.vector(operand, "row", "vector", width)
 		if isDirectLoad(v) && len(v.Bounds) == 0 {
 			first := points[0].at.Apply(v.Offset)
 			together := first.MultipleOf(width)

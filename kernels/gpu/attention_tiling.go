@@ -27,11 +27,15 @@ type flashTiling struct {
 
 // hasFlash reports whether attention.cuh can do a.
 func (t Target) hasFlash(a plan.Attention) bool {
-	const largestSize, longest, scaleRange = 128, 1 << 29, 1e20
+	const most, scaleRange = 1 << 29, 1e20 // of whatever a kernel counts in 32 bits
+	largestSize := 256                     // whose sums fit a thread's registers
+	if a.Trained {
+		largestSize /= 2
+	}
 	fits := func(size int) bool { return size%flashVector == 0 && 0 < size && size <= largestSize }
-	return t.MatrixUnits && a.DType.IsHalf() && fits(a.Size) && fits(a.ValueSize) &&
-		max(a.Queries, a.Keys*a.Heads, a.Batch*a.Heads, a.Queries*a.Heads) <= longest && 1/scaleRange < a.Scale && a.Scale < scaleRange &&
-		t.tileFlash(a, a.Trained).bytes <= t.flashRoom(1)
+	longest := max(a.Queries, a.Keys)
+	return t.MatrixUnits && a.DType.IsHalf() && fits(a.Size) && fits(a.ValueSize) && 1/scaleRange < a.Scale && a.Scale < scaleRange &&
+		max(a.Heads*longest, a.Batch*a.Heads*ceilDiv(longest, flashRows)) <= most && t.tileFlash(a, a.Trained).bytes <= t.flashRoom(1)
 }
 
 // flashRoom is the shared memory for each of some blocks on a processor. The driver keeps a little for itself.
@@ -42,21 +46,24 @@ func padded(size int) int { return ceilDiv(size, fragment) * fragment }
 
 func (t Target) tileFlash(a plan.Attention, backward bool) flashTiling {
 	const (
-		spare        = 1024 + 256 // to align the tiles, and for signals
 		statistics   = 12
 		mostStages   = 4
 		sectionBytes = 64 << 20
 	)
+	spare := 256 // for signals
+	if t.Pipelines {
+		spare += 1024 // to align the tiles
+	}
 	groups, widest, rowBytes := a.Batch*a.KVHeads, padded(max(a.Size, a.ValueSize)), 2*(padded(a.Size)+padded(a.ValueSize))
 	f := flashTiling{columns: 64, residents: 1, ownBytes: flashRows * widest}
 	own, streamedRow, longest, jobs := 2*f.ownBytes, rowBytes, a.Keys, a.Batch*a.Heads*ceilDiv(a.Queries, flashRows)
 	// Two blocks on a processor hide each other's waits, if each can do with half the registers.
-	shares := widest <= 64 || t.Pipelines
+	shares := widest <= 64 || widest <= 128 && t.Pipelines
 	if backward {
 		f.ownBytes, streamedRow = flashRows/2*rowBytes, rowBytes+statistics
 		own, longest, jobs = flashRows*streamedRow, max(a.Keys, a.Heads/a.KVHeads*ceilDiv(a.Queries, f.columns)*f.columns), jobs+groups*ceilDiv(a.Keys, flashRows)
 		shares = widest <= 32 && t.Pipelines
-		f.served = t.Pipelines && !shares && widest <= 96 && longest > 2*f.columns
+		f.served = t.Pipelines && !shares && widest <= 80 && longest > 2*f.columns
 	}
 	if shares && !a.Drops && jobs > t.Processors && spare+own+2*f.columns*streamedRow <= t.flashRoom(2) {
 		f.residents = 2

@@ -6,11 +6,7 @@
 // itself. P, the problem, supplies what depends on the type and on the number of columns.
 namespace weft_tiles {
 
-#ifdef __CUDA_ARCH_FEAT_SM90_ALL
-constexpr bool Async = true;
-#else
-constexpr bool Async = false;
-#endif
+constexpr bool Async = weft_hopper;
 constexpr int TeamThreads = 128, TeamRows = 64;
 
 #define UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
@@ -24,8 +20,8 @@ INLINE int warp_row() { return threadIdx.x / 32 % 4 * 16; }
 INLINE constexpr int row_of(int i) { return i / 2 % 2; }
 INLINE constexpr int column_of(int i) { return i / 4 * 8 + i % 2; }
 
-// The pattern of a tile's layout repeats every 1024 bytes, from a multiple of that.
-INLINE u8* aligned(u8* shared) { return shared + (-address(shared) & 1023); }
+// A team's products expect the pattern of a tile's layout to start at a multiple of 1024 bytes.
+INLINE u8* aligned(u8* shared) { return Async ? shared + (-address(shared) & 1023) : shared; }
 
 // A Tile is panels side by side. A panel's 16-byte vectors are swizzled within each row, to spread its columns over the banks.
 template <int RowCount, int Columns> struct Tile {
