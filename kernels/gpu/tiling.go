@@ -91,7 +91,13 @@ func (t Target) generatedNs(p plan.Product) float64 {
 	if !tiling.onUnits {
 		ns = max(ns, depth*float64(tiling.tile[0]*tiling.tile[1])/multipliedPerNs)
 	}
-	return launchNs + ns
+	// With one chunk in flight, it cannot keep the memory busy.
+	const memoryShare = 0.6
+	return launchNs + max(ns, operandBytes(p)/(memoryShare*bytesPerNs*float64(t.Processors)))
+}
+
+func operandBytes(p plan.Product) float64 {
+	return float64(p.Batch) * float64(p.M+p.N) * float64(p.K*p.DType.Size())
 }
 
 // libraryNs estimates a library matmul's time, with that of a kernel for the maps that it cannot take in.
@@ -101,8 +107,7 @@ func (t Target) libraryNs(p plan.Product) float64 {
 		fixed, multipliedPerNs = 4000, 2500
 	}
 	perProcessor := func(total float64) float64 { return total / float64(t.Processors) }
-	bytes := float64(p.Batch) * float64(p.M+p.N) * float64(p.K*p.DType.Size())
-	return launchNs + fixed + max(perProcessor(p.Work())/multipliedPerNs, perProcessor(bytes)/bytesPerNs)
+	return launchNs + fixed + max(perProcessor(p.Work())/multipliedPerNs, perProcessor(operandBytes(p))/bytesPerNs)
 }
 
 // shareOf returns the part of the card that g can count on. Matmuls that share a launch
