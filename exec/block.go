@@ -54,7 +54,9 @@ func (b *block) recycle() {
 			return
 		}
 	}
-	b.device.mapped.put(b)
+	if older := b.device.streams.all[b.stream].atHand(b.class).Swap(b); older != nil {
+		b.device.mapped.put(older)
+	}
 }
 
 // user returns a stream that may still be using b, or nil.

@@ -89,12 +89,15 @@ func (d *Device) Stats() Stats {
 
 // newBlock returns a block that the caller holds, for work on t if d is a Queue.
 func (d *Device) newBlock(bytes int, mapped bool, t *timeline) (*block, error) {
-	p, stream := d.memory, 0
-	if mapped {
-		p = d.mapped
+	class := sizeClass(bytes)
+	switch {
+	case t == nil:
+		return d.memory.get(class, 0)
+	case !mapped:
+		return d.memory.get(class, t.number)
 	}
-	if t != nil {
-		stream = t.number
+	if b := t.atHand(class).Swap(nil); b != nil {
+		return b.hold(), nil
 	}
-	return p.get(sizeClass(bytes), stream)
+	return d.mapped.get(class, t.number)
 }

@@ -43,6 +43,9 @@ type timeline struct {
 
 	busyMu sync.Mutex
 	busy   []*block // mapped blocks that were released while it might still use them
+	// idle has the latest mapped block of each class to come back. Every small request
+	// needs two, and the streams would otherwise queue for the pool's lock.
+	idle [MappedBytes / Alignment]atomic.Pointer[block]
 }
 
 type fence struct {
@@ -50,6 +53,8 @@ type fence struct {
 	ticket  ticket
 	waiting sync.Mutex // so that one thread waits in the driver, however many goroutines do
 }
+
+func (t *timeline) atHand(class int) *atomic.Pointer[block] { return &t.idle[class/Alignment-1] }
 
 func (t *timeline) enter() *timeline {
 	t.users.Add(1)
