@@ -24,10 +24,14 @@ func (d *doubles) inPatch(at index.Position) *index.Expr {
 }
 
 func (d *doubles) multiply(base *index.Expr) {
-	rounds := d.depth() / octet
-	d.count(rounds, func(round *index.Expr) { d.step(base, round) })
-	if rounds*octet < d.depth() {
-		d.step(base, d.b.Const(rounds))
+	// With two steps in a round, the second one's loads overlap the first one's products.
+	rounds := d.depth() / (2 * octet)
+	d.count(rounds, func(round *index.Expr) {
+		d.step(base, d.b.Mul(round, 2))
+		d.step(base, d.b.Shift(d.b.Mul(round, 2), 1))
+	})
+	for step := 2 * rounds; step*octet < d.depth(); step++ {
+		d.step(base, d.b.Const(step))
 	}
 }
 

@@ -23,8 +23,10 @@ func (t Target) convForm(c graph.Convolution, library bool) *plan.ConvForm {
 	}
 	best := t.tileConvolution(c, true)
 	p := plan.ProductOfConvolution(c)
-	windows := 2 * float64(p.Batch) * float64(p.N) * float64(p.K) * float64(c.DType.Size())
-	if math.IsInf(best.ns, 1) || library && launchNs+windows/float64(bytesPerNs*t.Processors)+t.libraryNs(p) < best.ns {
+	// The library needs the windows stored, and the other two matrices may have to be transposed.
+	elements := float64(p.Batch) * (float64(p.N)*float64(p.K) + float64(p.M)*float64(p.N+p.K))
+	storing := 2*launchNs + 2*elements*float64(c.DType.Size())/float64(bytesPerNs*t.Processors)
+	if math.IsInf(best.ns, 1) || library && storing+t.libraryNs(p) < best.ns {
 		return nil
 	}
 	form := &plan.ConvForm{Parts: best.parts}
@@ -56,7 +58,7 @@ func (t Target) tileConvolution(c graph.Convolution, inParts bool) convTiling {
 	choice.once.Do(func() {
 		s := convSearch{Target: t, inParts: inParts, best: convTiling{ns: math.Inf(1)}}
 		start := convTiling{Convolution: c, parts: [2]int{1, 1}, own: [...]int{1, 1, 1, 1, 1, 1, 1}, splits: 1, warps: Threads / t.Warp}
-		if c.DType.IsHalf() && t.MatrixUnits {
+		if c.DType.IsHalf() && t.MatrixUnits && !c.Depthwise() {
 			s.tryWarps(start, byHalves)
 		} else {
 			s.tryPatches(start)
@@ -153,7 +155,7 @@ func (s *convSearch) tryWarps(t convTiling, way convWay) {
 	} else {
 		mostSums /= 2
 	}
-	for t.own[convFilter] = fragment; t.own[convFilter] <= min(64, ceilPowerOfTwo(max(t.Loops[convFilter], fragment))); t.own[convFilter] *= 2 {
+	for t.own[convFilter] = fragment; t.own[convFilter] <= min(64, roundUp(t.Loops[convFilter], fragment)); t.own[convFilter] += fragment {
 		for down := 1; down <= t.warps && (down == 1 || down*t.own[convFilter]/2 < t.Loops[convFilter]); down *= 2 {
 			t.tile[convFilter] = down * t.own[convFilter]
 			columns := min(18, mostSums*4/t.own[convFilter]) * octet * t.across()
@@ -186,8 +188,8 @@ func (s *convSearch) tryParts(t convTiling) {
 // tryChunks gives t the largest chunk that each of a few numbers of registers can hold.
 func (s *convSearch) tryChunks(t convTiling) {
 	fits := func(registers int) bool { return t.prefetched() <= registers }
-	copy(t.tile[convChannel:], t.own[convChannel:])
 	for _, registers := range []int{16, 32, 48, 64} {
+		copy(t.tile[convChannel:], t.own[convChannel:])
 		for loop := convFilterCol; loop >= convChannel; loop-- {
 			needed, chosen := ceilDiv(t.Loops[loop], t.own[loop]), t.tile[loop]
 			for count := chosen/t.own[loop] + 1; count <= min(needed, longestChunk); count++ {
@@ -199,9 +201,7 @@ func (s *convSearch) tryChunks(t convTiling) {
 				}
 				chosen = t.tile[loop]
 			}
-			if t.tile[loop] = chosen; chosen < t.Loops[loop] {
-				break
-			}
+			t.tile[loop] = chosen
 		}
 		if fits(registers) {
 			s.try(t)
