@@ -58,6 +58,10 @@ func (d decomposer) reduce(x *graph.Node, op graph.Op, axes []int) *graph.Node {
 
 func (d decomposer) chunkOf(reduction *graph.Node) int {
 	space := lineSpace(reduction.In[0].Shape, reduction.Attr)
+	if space.ragged() && space.Rows < 2*d.Processors {
+		// The maps around it can then move in vectors, and so many short rows hide the latency of single loads.
+		return space.runs[len(space.runs)-1]
+	}
 	return d.Chunk(space.Rows, space.Cols, len(space.runs)%2 == 0)
 }
 

@@ -96,3 +96,10 @@ func SegmentBounds(b *index.Builder, n *graph.Node, at index.Position) index.Pos
 	}
 	return at
 }
+
+// ragged reports whether each row is long, and lies in separate runs whose length allows no vectors, as a channel of odd-sized images does.
+func (s Space) ragged() bool {
+	const vector, shortestRun, longestRun, shortestRow = 4, 32, 16384, 4096
+	run := s.runs[len(s.runs)-1]
+	return len(s.runs) == 4 && run%vector != 0 && run >= shortestRun && run <= longestRun && s.Cols >= shortestRow
+}
