@@ -32,13 +32,7 @@ func Check(device *exec.Device, c *Case) (err error) {
 	}
 	p := c.Program.Guard()
 	for run, args := range c.Arguments {
-		plain := p.Rewrite(func(_, n *graph.Node) *graph.Node {
-		if n.Op == graph.Attention || n.Op == graph.AttentionGrad {
-			return n.Plain()
-		}
-		return n
-	})
-	for i, want := range expect(plain, args) {
+		for i, want := range required(p, args) {
 			if err := c.compare(p, i, args, results[run][i], want); err != nil {
 				return fmt.Errorf("run %d: %w", run, err)
 			}
@@ -50,6 +44,26 @@ func Check(device *exec.Device, c *Case) (err error) {
 		}
 	}
 	return nil
+}
+
+// required is what a device must give for p. If a failed check keeps an Update from its Var, the results that
+// might have read it there can be anything: they carry the error, so nobody sees them.
+func required(p *graph.Program, args Arguments) [][]span {
+	want := expect(p.Rewrite(func(_, n *graph.Node) *graph.Node {
+		if n.Op == graph.Attention || n.Op == graph.AttentionGrad {
+			return n.Plain()
+		}
+		return n
+	}), args)
+	isGuarded := func(n *graph.Node) bool { return n.Op == graph.Update && len(n.In) > 3 }
+	if status := len(want) - 1; slices.ContainsFunc(p.Nodes, isGuarded) && want[status][0] != exactly(graph.Uint64, 0) {
+		for i := range status {
+			if _, isVar := p.Overwrites[i]; !isVar {
+				want[i] = nil
+			}
+		}
+	}
+	return want
 }
 
 func (c *Case) compare(p *graph.Program, output int, args Arguments, got []byte, want []span) error {
@@ -68,7 +82,7 @@ func (c *Case) compare(p *graph.Program, output int, args Arguments, got []byte,
 // FirstWrong returns the first output of p, which has no Check nodes, whose bytes in
 // got no correct device could give, and says how. It returns nil if there is none.
 func FirstWrong(p *graph.Program, args Arguments, got [][]byte) (output *graph.Node, how string) {
-	for i, want := range expect(p, args) {
+	for i, want := range required(p, args) {
 		if _, how := mismatch(p.Outputs[i].DType, got[i], want); how != "" {
 			return p.Outputs[i], how
 		}
