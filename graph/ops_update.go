@@ -37,4 +37,6 @@ func ClampedStart(start *Node, last int) *Node {
 }
 
 // Line returns the shape of that rank whose only long axis is axis.
-func Line(rank, axis, length int) Shape { return Shape(slices.Repeat([]int{1}, rank)).With(axis, length) }
+func Line(rank, axis, length int) Shape {
+	return Shape(slices.Repeat([]int{1}, rank)).With(axis, length)
+}
