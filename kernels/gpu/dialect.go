@@ -26,6 +26,8 @@ type Dialect struct {
 	// Table, if set, is the address space of device memory. A kernel then has one parameter, which points
 	// to its Args there, so that they can change without its launch being recorded again.
 	Table string
+	// Rolled keeps a matmul's rounds as a loop, for a compiler that would take seconds over them unrolled.
+	Rolled bool
 	// AwaitEarlier must run before memory that earlier launches use is touched.
 	AwaitEarlier string
 	// AwaitAlone is AwaitEarlier for a block that leaves its processor no room for another. It keeps the next

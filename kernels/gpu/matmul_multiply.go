@@ -19,11 +19,19 @@ func (s *side) line(b *index.Builder, i int) *index.Expr {
 
 // multiply adds the products of the first depth elements of the shared chunk to the thread's sums.
 func (m *matmul) multiply(depth int) {
-	for round := range ceilDiv(depth, m.step*m.splits) {
-		if first := m.b.Mul(m.b.Shift(m.split, round*m.splits), m.step); m.onUnits {
+	rounds := ceilDiv(depth, m.step*m.splits)
+	body := func(round *index.Expr) {
+		if first := m.b.Mul(m.b.MulAdd(round, m.splits, m.split), m.step); m.onUnits {
 			m.multiplyFragments(first)
 		} else {
 			m.multiplyQuads(first)
+		}
+	}
+	if m.Rolled {
+		m.count(rounds, body)
+	} else {
+		for round := range rounds {
+			body(m.b.Const(round))
 		}
 	}
 	m.line("%s", m.Barrier)

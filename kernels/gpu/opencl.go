@@ -14,6 +14,7 @@ var OpenCL = &Dialect{
 	Kernel:             "kernel __attribute__((intel_reqd_sub_group_size(16))) void",
 	Function:           "static inline __attribute__((always_inline)) void",
 	Table:              "global",
+	Rolled:             true,
 	Thread:             "(u32)get_local_id(0)",
 	Block:              "(u32)get_group_id(0)",
 	Shared:             "local u8 shared[BYTES] __attribute__((aligned(16)));",
