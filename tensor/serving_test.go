@@ -196,12 +196,12 @@ func TestCachesAreBounded(t *testing.T) {
 		traces++
 		return x.Sum()
 	})
-	for size := range 600 {
+	for size := range 1100 {
 		assertHolds(t, mustRun(t, f.Run, tensor.From(make([]float32, size+1)).To(oracle)), 0)
 	}
 	assert.Equal(t, 512, oracle.Stats().PlansCached)
 	for range 3 {
 		mustRun(t, f.Run, vectorOf(0).To(oracle))
 	}
-	assert.Equal(t, 602, traces, "the first signature was forgotten, and so is traced and checked again")
+	assert.Equal(t, 1102, traces, "the first signature was forgotten, and so is traced and checked again")
 }

@@ -23,7 +23,7 @@ import (
 
 var (
 	duration = flag.Duration("duration", time.Second, "how long TestMixedWork runs")
-	shapes   = flag.Int("shapes", 4, "batch sizes in TestMixedWork; above 256, its caches keep evicting")
+	shapes   = flag.Int("shapes", 4, "batch sizes in TestMixedWork; above 1024, its caches keep evicting")
 )
 
 const (
