@@ -108,8 +108,13 @@ func (n *Node) AsProducts() *Node {
 
 // parts returns how many products a batch is split into. One for each item needs no transposes, and
 // shortens a weight gradient's sum, but leaves partial sums to store, which 16-bit floats would round.
+// Libraries are slow with 16-bit rows that are not whole vectors.
 func (c Convolution) parts(batch, area int) int {
-	if !c.DType.IsHalf() && (c.Groups == 1 && area >= c.Loops[ConvFilter] || c.Depthwise()) {
+	const vector = 8
+	if c.DType.IsHalf() && (c.WeightGrad || area%vector != 0 && !c.Depthwise()) {
+		return 1
+	}
+	if c.Groups == 1 && area >= c.Loops[ConvFilter] || c.Depthwise() {
 		return batch
 	}
 	return 1

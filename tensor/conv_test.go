@@ -3,6 +3,7 @@ package tensor_test
 import (
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -94,6 +95,24 @@ func TestLargerConvolutionsMatchPlainLoops(t *testing.T) {
 			xShape, wShape = append(xShape, max((size-1)*dilation-2*padding, 0)+upTo(36)), append(wShape, size)
 		}
 		checkConvolution(t, []tensor.DType{tensor.Float32, tensor.BF16, tensor.F16}[i%3], xShape, wShape, c)
+	}
+}
+
+// Tiles that overhang must not multiply their padding by it.
+func TestAnInfinityReachesOnlyItsOwnProducts(t *testing.T) {
+	ones, xShape, wShape := []int{1, 1}, []int{9, 44, 23, 23}, []int{44, 44, 3, 3}
+	c := tensor.ConvConfig{Stride: ones, Padding: ones, Dilation: ones, Groups: 1}
+	x, w, g := slices.Repeat([]float32{1}, 9*44*23*23), slices.Repeat([]float32{1}, 44*44*9), slices.Repeat([]float32{1}, 9*44*23*23)
+	x[0], x[len(x)-1] = float32(math.Inf(1)), float32(math.Inf(-1))
+	wantY, _, wantW := plainConvolution(x, w, g, xShape, wShape, xShape, c)
+	for _, d := range []tensor.DType{tensor.Float32, tensor.BF16} {
+		weight := tensor.From(w, wShape...).Cast(d)
+		y := tensor.From(x, xShape...).Cast(d).Conv2d(weight, c)
+		got, err := tensor.Read[float32](tensor.Concat(0, y.Flatten(), tensor.Grad(y.Sum(), weight)[0].Flatten()))
+		require.NoError(t, err)
+		want, err := tensor.Read[float32](tensor.From(slices.Concat(wantY, wantW)).Cast(d))
+		require.NoError(t, err)
+		require.True(t, slices.Equal(want, got), "in %v", d)
 	}
 }
 

@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/weft/weft/graph"
 	"github.com/weft/weft/graph/plan"
@@ -24,10 +25,16 @@ type conv struct {
 type convMultiplier interface {
 	// layouts says how the input's patch and the filters go to shared memory.
 	layouts() [2]convLayout
-	// multiply adds the products of the chunk that starts at base in shared memory.
-	multiply(base *index.Expr)
+	// multiply adds the products of a chunk, which is in shared memory.
+	multiply(chunk convChunk)
 	// spill writes the thread's sums to shared memory. place takes a position in the block's box.
 	spill(sums string, place func(split *index.Expr, at index.Position) *index.Expr)
+}
+
+// convChunk is a part of the sum, for the block's box.
+type convChunk struct {
+	origin [convLoops]*index.Expr
+	base   *index.Expr // in shared memory
 }
 
 // convLayout is an operand's chunk as an array of vectors, which the threads take in row-major order.
@@ -81,35 +88,38 @@ func (e *emitter) convolution(size graph.Convolution) (name string, blocks int) 
 // stream loads each chunk into registers while the one before it is multiplied. Two take turns in shared memory.
 func (c *conv) stream(m convMultiplier) {
 	layouts, chunks := m.layouts(), c.chunks()
-	base := func(chunk *index.Expr) *index.Expr { return c.b.Mul(c.b.Mod(chunk, 2), c.chunkElements()) }
-	first := c.pieces(layouts, c.b.Const(0))
+	first := c.pieces(layouts, c.chunk(c.b.Const(0)))
 	c.prefetch(first, c.settled)
 	c.line("%s", c.AwaitAlone)
-	c.share(first, c.b.Const(0))
+	c.share(first)
 	c.count(chunks-1, func(round *index.Expr) {
-		next := c.pieces(layouts, c.b.Shift(round, 1))
+		next := c.pieces(layouts, c.chunk(c.b.Shift(round, 1)))
 		c.prefetch(next, func(*kernels.Value) bool { return true })
-		m.multiply(base(round))
-		c.share(next, base(c.b.Shift(round, 1)))
+		m.multiply(c.chunk(round))
+		c.share(next)
 	})
-	m.multiply(base(c.b.Const(chunks - 1)))
+	m.multiply(c.chunk(c.b.Const(chunks - 1)))
 	c.line("%s", c.Barrier)
 }
 
-func (c *conv) pieces(layouts [2]convLayout, chunk *index.Expr) (pieces [2]convPiece) {
+func (c *conv) chunk(number *index.Expr) convChunk {
 	origin := c.first
-	for i, number := range c.b.Unflatten(chunk, []int{c.boxes(convChannel), c.boxes(convFilterRow), c.boxes(convFilterCol)}) {
-		origin[convChannel+i] = c.b.Mul(number, c.tile[convChannel+i])
+	for i, digit := range c.b.Unflatten(number, []int{c.boxes(convChannel), c.boxes(convFilterRow), c.boxes(convFilterCol)}) {
+		origin[convChannel+i] = c.b.Mul(digit, c.tile[convChannel+i])
 	}
+	return convChunk{origin, c.b.Mul(c.b.Mod(number, 2), c.chunkElements())}
+}
+
+func (c *conv) pieces(layouts [2]convLayout, chunk convChunk) (pieces [2]convPiece) {
 	for i, l := range layouts {
 		piece := convPiece{value: c.Operands[i], width: l.width}
 		if v := piece.value; c.way == byHalves && v.Op == graph.Cast && v.In[0].DType == c.staged {
 			piece.value = v.In[0]
 		}
 		c.overBox(l.shape, func(vector index.Position, wanted string) {
-			piece.places = append(piece.places, coordinate{l.place(vector), wanted})
+			piece.places = append(piece.places, coordinate{c.b.Add(chunk.base, l.place(vector)), wanted})
 			for j := range l.width {
-				offset, live := l.element(origin, vector, j)
+				offset, live := l.element(chunk.origin, vector, j)
 				piece.points = append(piece.points, c.point(nil, plan.Left+i, offset, live))
 			}
 		})
@@ -144,12 +154,12 @@ func (c *conv) prefetch(pieces [2]convPiece, accept func(*kernels.Value) bool) {
 }
 
 // share finishes computing pieces and puts them in shared memory.
-func (c *conv) share(pieces [2]convPiece, base *index.Expr) {
+func (c *conv) share(pieces [2]convPiece) {
 	c.prefetch(pieces, func(*kernels.Value) bool { return true })
 	for _, piece := range pieces {
 		c.compute([]*kernels.Value{piece.value}, piece.points)
 		for i, place := range piece.places {
-			c.write(c.staged, c.memory, c.b.Add(base, place.at), c.stagedValues(piece.value, c.staged, piece.points[i*piece.width:][:piece.width]), place.live)
+			c.write(c.staged, c.memory, place.at, c.stagedValues(piece.value, c.staged, piece.points[i*piece.width:][:piece.width]), place.live)
 		}
 	}
 	c.line("%s", c.Barrier)
@@ -199,15 +209,15 @@ func (c *conv) filterAt(origin [convLoops]*index.Expr, filter, channel, tap *ind
 	}
 	tap = b.MulAdd(origin[convFilterRow], cols, b.Add(origin[convFilterCol], tap))
 	at := index.Position{c.group, b.Add(origin[convFilter], filter), b.Add(origin[convChannel], channel), tap}
-	return c.clampedOffset(at, []int{c.Groups, c.Loops[convFilter], c.Loops[convChannel], c.Taps()}, 2)
+	return c.clampedOffset(at, []int{c.Groups, c.Loops[convFilter], c.Loops[convChannel], c.Taps()}, 2, 3)
 }
 
-// clampedOffset flattens a position that may be past the ends, and says whether it is within the watched axis.
-func (c *conv) clampedOffset(at index.Position, shape []int, watched int) (offset *index.Expr, live string) {
+// clampedOffset flattens a position that may be past the ends, and says whether it is within the watched axes.
+func (c *conv) clampedOffset(at index.Position, shape []int, watched ...int) (offset *index.Expr, live string) {
 	for axis := range at {
 		var within string
-		if at[axis], within = c.clamp(at[axis], shape[axis]); axis == watched {
-			live = within
+		if at[axis], within = c.clamp(at[axis], shape[axis]); slices.Contains(watched, axis) {
+			live = both(live, within)
 		}
 	}
 	return c.b.Flatten(at, shape), live
@@ -235,7 +245,8 @@ func (c *conv) finish(m convMultiplier) {
 	length, start := graph.Shape(whole[axes:]).Size(), b.Flatten(origin[axes:], whole[axes:])
 	width := index.GCD(quad, index.GCD(run, length))
 	shape := append(graph.Shape(outer[:axes:axes]), run/width)
-	repeats := max(1, min(4, maxUnrolled/4/width/(weight(c.Nest)+c.splits)))
+	// With few warps, only many loads in flight hide their latency.
+	repeats := max(1, min(maxHeld, maxUnrolled/2/(c.weightAfter()+c.splits))/width)
 	rounds := ceilDiv(shape.Size(), Threads*repeats)
 	vectors := axis{shape.Size(), 1, Threads, ceilDiv(shape.Size(), Threads*rounds)}
 	c.count(rounds, func(round *index.Expr) {
@@ -264,6 +275,11 @@ func (c *conv) finish(m convMultiplier) {
 		}
 		c.store(c.Stores, points, "")
 	})
+}
+
+// weightAfter is the number of values that follow the product.
+func (c *conv) weightAfter() int {
+	return len(c.Needed(storedValues(c.Stores), func(v *kernels.Value) bool { return !v.PerRow }))
 }
 
 // addSplits gives v, at neighbouring points, the sum of count vectors in shared memory.

@@ -30,7 +30,7 @@ func (h *halves) layouts() [2]convLayout {
 			return h.inputAt(origin, position(at, i))
 		},
 		place: func(at index.Position) *index.Expr { return h.inPatch(position(at, 0)) },
-	}, h.filterRows(octet)}
+	}, h.filterRows()}
 }
 
 func (h *halves) inPatch(at index.Position) *index.Expr {
@@ -43,23 +43,22 @@ func (h *halves) inPatch(at index.Position) *index.Expr {
 
 // right returns the place of the row that the thread points to, in the right matrix's fragment at
 // that depth and octet of columns. lane is the quarter's column and depth, and the row.
-func (h *halves) right(base *index.Expr, k int, column *index.Expr, lane index.Position) string {
+func (h *halves) right(chunk convChunk, k int, column *index.Expr, lane index.Position) string {
 	b := h.b
 	depth, column := b.Shift(lane[1], k/octet), b.Add(column, lane[0])
-	var inChunk string
+	var live string
 	if h.WeightGrad {
-		depth, inChunk = h.clamp(b.MulAdd(depth, octet, lane[2]), h.depth())
+		depth, live = h.inSum(chunk, b.MulAdd(depth, octet, lane[2]), 1)
 		column, _ = h.clamp(column, h.columns()/octet)
 		column = b.Mul(column, octet)
 	} else {
-		depth, inChunk = h.clamp(depth, h.depth()/octet)
-		depth = b.Mul(depth, octet)
+		depth, live = h.inSum(chunk, depth, octet)
 		column, _ = h.clamp(b.MulAdd(column, octet, lane[2]), h.columns())
 	}
-	return h.orZeros(inChunk, b.Add(base, h.inPatch(h.under(column, depth))))
+	return h.orZeros(live, b.Add(chunk.base, h.inPatch(h.under(column, depth))))
 }
 
-func (h *halves) multiply(base *index.Expr) {
+func (h *halves) multiply(chunk convChunk) {
 	b := h.b
 	lane := b.Unflatten(b.Mod(h.thread, h.Warp), []int{2, 2, octet})
 	load := func(transposed bool, place string) string {
@@ -69,10 +68,10 @@ func (h *halves) multiply(base *index.Expr) {
 		var lefts []string
 		for first := 0; first < h.own[convFilter]; first += fragment {
 			filter := b.MulAdd(h.warp[0], h.own[convFilter], b.Shift(b.MulAdd(lane[1], octet, lane[2]), first))
-			lefts = append(lefts, load(false, h.index(b.Add(base, h.inFilters(filter, b.Shift(b.Mul(lane[0], octet), k))))))
+			lefts = append(lefts, load(false, h.index(b.Add(chunk.base, h.inFilters(filter, b.Shift(b.Mul(lane[0], octet), k))))))
 		}
 		for j := 0; j < h.octets(); j += 2 {
-			right := load(h.WeightGrad, h.right(base, k, b.Shift(b.Mul(h.warp[1], h.octets()), j), lane))
+			right := load(h.WeightGrad, h.right(chunk, k, b.Shift(b.Mul(h.warp[1], h.octets()), j), lane))
 			for side := range min(2, h.octets()-j) {
 				for i, left := range lefts {
 					operands := append([]any{h.staged}, h.quarters(i, j+side)...)

@@ -77,13 +77,13 @@ func (p *patches) owned(sum int) (within [convChannel]int, at index.Position) {
 	return within, at
 }
 
-func (p *patches) multiply(base *index.Expr) {
+func (p *patches) multiply(chunk convChunk) {
 	shape := []int{p.workers(convChannel), p.workers(convFilterRow), p.workers(convFilterCol)}
 	name, steps := p.fresh(), p.steps()
 	header := fmt.Sprintf("for (i32 %s = %s; %[1]s < %[3]d; %[1]s += %[4]d)", name, p.index(p.split), steps, p.splits)
 	p.whenActive(func() {
 		p.line("#pragma unroll 1")
-		p.block(header, func() { p.step(base, p.b.Unflatten(p.variable(name, steps), shape)) })
+		p.block(header, func() { p.step(chunk.base, p.b.Unflatten(p.variable(name, steps), shape)) })
 	})
 }
 

@@ -12,13 +12,9 @@ import (
 	"github.com/weft/weft/internal/lru"
 )
 
-// longestChunk bounds the steps of a chunk along each loop.
-const longestChunk = 256
-
 // convForm returns how a convolution should be given to the generated kernel, or nil if products are faster.
 func (t Target) convForm(c graph.Convolution, library bool) *plan.ConvForm {
-	// With one tap or one place there are no windows to save.
-	if c.DType == graph.Float64 || c.Taps() == 1 || c.Places() == 1 || c.Depthwise() {
+	if suitsProducts(c) {
 		return nil
 	}
 	best := t.tileConvolution(c, true)
@@ -26,7 +22,7 @@ func (t Target) convForm(c graph.Convolution, library bool) *plan.ConvForm {
 	// The library needs the windows stored, and the other two matrices may have to be transposed.
 	elements := float64(p.Batch) * (float64(p.N)*float64(p.K) + float64(p.M)*float64(p.N+p.K))
 	storing := 2*launchNs + 2*elements*float64(c.DType.Size())/float64(bytesPerNs*t.Processors)
-	if math.IsInf(best.ns, 1) || library && storing+t.libraryNs(p) < best.ns {
+	if math.IsInf(best.ns, 1) || library && !c.Depthwise() && storing+t.libraryNs(p) < best.ns {
 		return nil
 	}
 	form := &plan.ConvForm{Parts: best.parts}
@@ -34,6 +30,19 @@ func (t Target) convForm(c graph.Convolution, library bool) *plan.ConvForm {
 		form.Run = octet
 	}
 	return form
+}
+
+// suitsProducts reports whether the generated kernel has nothing to gain, whatever its tiling.
+func suitsProducts(c graph.Convolution) bool {
+	const smallFilter = 9
+	switch {
+	case c.DType == graph.Float64:
+		return true
+	case c.WeightGrad:
+		return c.Depthwise() && c.Places() <= smallFilter || c.DType.IsHalf() && c.Places() == 1
+	}
+	// A small depthwise filter is a map, which runs at the speed of memory if it can move vectors.
+	return c.Taps() == 1 || c.Depthwise() && c.Taps() <= smallFilter && c.Loops[convCol]%quad == 0
 }
 
 // fillsOnce reports whether a generated matmul or convolution has one block for nearly each processor.
@@ -185,34 +194,46 @@ func (s *convSearch) tryParts(t convTiling) {
 	}
 }
 
-// tryChunks gives t the largest chunk that each of a few numbers of registers can hold.
+// tryChunks gives t the largest chunks that each of a few numbers of registers can hold.
 func (s *convSearch) tryChunks(t convTiling) {
-	fits := func(registers int) bool { return t.prefetched() <= registers }
 	for _, registers := range []int{16, 32, 48, 64} {
 		copy(t.tile[convChannel:], t.own[convChannel:])
-		for loop := convFilterCol; loop >= convChannel; loop-- {
-			needed, chosen := ceilDiv(t.Loops[loop], t.own[loop]), t.tile[loop]
-			for count := chosen/t.own[loop] + 1; count <= min(needed, longestChunk); count++ {
-				if needed%count != 0 && (loop != convChannel || t.own[loop] > 1 || ceilDiv(needed, ceilDiv(needed, count)) != count) {
-					continue
-				}
-				if t.tile[loop] = count * t.own[loop]; !fits(registers) {
-					break
-				}
-				chosen = t.tile[loop]
-			}
-			t.tile[loop] = chosen
+		if t.prefetched() > registers {
+			continue
 		}
-		if fits(registers) {
-			s.try(t)
+		t.grow(convFilterCol, registers, true)
+		uneven := t
+		t.grow(convFilterRow, registers, true)
+		t.grow(convChannel, registers, t.own[convChannel] > 1)
+		s.try(t)
+		if t.WeightGrad && t.way != byThreads {
+			if uneven.grow(convFilterRow, registers, false); uneven.uneven() {
+				s.try(uneven)
+			}
 		}
 	}
+}
+
+// grow lengthens a chunk along one loop as far as the registers allow, keeping the chunks equal or nearly so.
+func (t *convTiling) grow(loop, registers int, evenly bool) {
+	const longest = 256
+	needed, chosen := ceilDiv(t.Loops[loop], t.own[loop]), t.tile[loop]
+	for count := 2; count <= min(needed, longest); count++ {
+		if needed%count != 0 && (evenly || ceilDiv(needed, ceilDiv(needed, count)) != count) {
+			continue
+		}
+		if t.tile[loop] = count * t.own[loop]; t.prefetched() > registers {
+			break
+		}
+		chosen = t.tile[loop]
+	}
+	t.tile[loop] = chosen
 }
 
 // prefetched returns the registers in which each thread holds its share of a chunk.
 func (t *convTiling) prefetched() int {
 	input, filters := t.loaded()
-	if t.way == byHalves && (!t.WeightGrad || t.tile[convFilterRow]*t.tile[convFilterCol]%2 == 0) {
+	if t.way == byHalves && t.filterWidth() > 1 {
 		filters /= 2
 	}
 	return ceilDiv(input, Threads) + ceilDiv(filters, Threads)
@@ -238,4 +259,3 @@ func (t Target) blockSharedBytes() int {
 	}
 	return min(t.SharedBytes, 64<<10) * 3 / 4
 }
-

@@ -29,7 +29,7 @@ type convTiling struct {
 	way   convWay
 	parts [2]int // as in plan.ConvForm; the Convolution is already split
 	// tile is a block's box in the loops over the result, and a chunk in those that are summed.
-	// A chunk divides the filters' rows and columns evenly, so no padding meets an infinity.
+	// A chunk divides the filters' columns evenly, and usually their rows; see uneven.
 	tile [convLoops]int
 	// own is a thread's box, and what it multiplies in one step. A warp on the matrix units uses only the filters'.
 	own    [convLoops]int
@@ -101,6 +101,24 @@ func (t *convTiling) paddedPitches(rowPadding, planePadding int) [4]int {
 	row := roundUp(t.patch(1), run) + rowPadding*run
 	plane := t.patch(0)*row + planePadding*run
 	return [4]int{t.tile[convChannel]*plane + (1-t.tile[convChannel]%2)*run, plane, row, 1}
+}
+
+// uneven reports whether the last chunk has fewer of the filters' rows. Only a weight's
+// gradient on the matrix units allows that, with one channel in a chunk.
+func (t *convTiling) uneven() bool { return t.Loops[convFilterRow]%t.tile[convFilterRow] != 0 }
+
+// filterWidth is how many elements of the filters a thread moves at once, for the matrix units.
+func (t *convTiling) filterWidth() int {
+	most := vectorBytes / t.DType.Size()
+	switch {
+	case t.lastLoop() == convChannel:
+		return most
+	case t.uneven():
+		return 1
+	case t.tile[convFilterCol] < t.Loops[convFilterCol]:
+		return index.GCD(most, t.tile[convFilterCol])
+	}
+	return index.GCD(most, t.tile[convFilterRow]*t.tile[convFilterCol])
 }
 
 // lastLoop returns the loop that 16-bit floats have last in the patch, or convLoops for other types.

@@ -30,7 +30,7 @@ func (c *conv) newWarpSums(d graph.DType) warpSums {
 		}
 		w.sums = append(w.sums, row)
 	}
-	if c.depth() < c.paddedDepth() {
+	if c.depth() < c.paddedDepth() || c.uneven() {
 		c.write(c.staged, c.memory, c.b.Const(c.zeroPlace()), slices.Repeat([]string{"0"}, vectorBytes/c.staged.Size()), "")
 	}
 	return w
@@ -42,14 +42,9 @@ func (w warpSums) quarters(down, across int) []any {
 	return []any{upper[0], upper[1], lower[0], lower[1]}
 }
 
-// filterRows lays out the filters as a matrix, which moves in vectors of up to most elements.
-func (w warpSums) filterRows(most int) convLayout {
-	b, width := w.b, most
-	if w.lastLoop() != convChannel {
-		if width = index.GCD(most, w.tile[convFilterCol]); w.tile[convFilterCol] == w.Loops[convFilterCol] {
-			width = index.GCD(most, w.tile[convFilterRow]*w.tile[convFilterCol])
-		}
-	}
+// filterRows lays out the filters as a matrix.
+func (w warpSums) filterRows() convLayout {
+	b, width := w.b, w.filterWidth()
 	return convLayout{
 		shape: []int{w.tile[convFilter], w.paddedDepth() / width}, width: width,
 		element: func(origin [convLoops]*index.Expr, at index.Position, i int) (*index.Expr, string) {
@@ -92,12 +87,22 @@ func (w warpSums) under(column, depth *index.Expr) index.Position {
 	return place
 }
 
-// orZeros prints a place in the patch or, past the depth of a chunk, that of some zeros.
-func (w warpSums) orZeros(inChunk string, place *index.Expr) string {
-	if inChunk == "" {
+// inSum limits a position in a chunk's depth, in units of that many elements, and says whether it is a term of the sum.
+func (w warpSums) inSum(chunk convChunk, k *index.Expr, unit int) (depth *index.Expr, live string) {
+	cols := w.tile[convFilterCol]
+	if rest := w.Loops[convFilterRow] % w.tile[convFilterRow]; rest > 0 && k.Max >= rest*cols {
+		_, live = w.clamp(w.b.MulAdd(chunk.origin[convFilterRow], cols, k), w.Loops[convFilterRow]*cols)
+	}
+	k, inChunk := w.clamp(k, w.depth()/unit)
+	return w.b.Mul(k, unit), both(live, inChunk)
+}
+
+// orZeros prints a place in the patch if live holds, and otherwise that of some zeros, so that no padding meets an infinity.
+func (w warpSums) orZeros(live string, place *index.Expr) string {
+	if live == "" {
 		return w.index(place)
 	}
-	return fmt.Sprintf("(%s ? %s : %d)", inChunk, w.index(place), w.zeroPlace())
+	return fmt.Sprintf("(%s ? %s : %d)", live, w.index(place), w.zeroPlace())
 }
 
 func (w warpSums) spill(sums string, place func(*index.Expr, index.Position) *index.Expr) {
