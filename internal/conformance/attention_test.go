@@ -74,7 +74,7 @@ func (a attentionTrial) results(cpu, device *tensor.Device, d tensor.DType) []*t
 		in = leaves[0].SwapAxes(1, 2).Split(1, heads, a.KVHeads, a.KVHeads)
 	}
 	if a.Computed {
-		in = []*tensor.Tensor{in[0].Neg(), in[1].Flip(-1), in[2].Abs()}
+		in = []*tensor.Tensor{in[0].Neg(), in[1].Flip(-1), in[2].MulScalar(0.5)}
 	}
 	c := tensor.AttentionConfig{Causal: a.Causal}
 	if a.Offset != 0 {
