@@ -34,7 +34,7 @@ func (s *planner) nextWave(ready *groupHeap, a *aside) (wave []*group) {
 }
 
 func (s *planner) trails(g *group) bool {
-	return g.Kind == Tiled && g.Anchor.Op == graph.MatMul && s.limits.trailing[ProductOf(g.Anchor)]
+	return g.Kind == Tiled && g.Anchor.Op == graph.MatMul && s.limits.trailing[ProductOf(g.Anchor).Aligned()]
 }
 
 func (s *planner) setAside(g *group, a *aside) bool {
@@ -95,7 +95,7 @@ func (l Limits) withTrailing(p *graph.Program) Limits {
 			needed[operand.Index] = needed[operand.Index] || needed[n.Index] || n.Op == graph.MatMul
 		}
 		if n.Op == graph.MatMul {
-			product := ProductOf(n)
+			product := ProductOf(n).Aligned()
 			loads[product] += l.PipelineLoad(product)
 			excluded[product] = excluded[product] || needed[n.Index] || l.Pipelined(product) || loads[product] == 0
 		}
@@ -111,9 +111,9 @@ func (l Limits) withTrailing(p *graph.Program) Limits {
 	}
 	kind, pipelined := l.Matmul, l.Pipelined
 	l.trailing = trailing
-	l.Pipelined = func(p Product) bool { return trailing[p] || pipelined(p) }
+	l.Pipelined = func(p Product) bool { return trailing[p.Aligned()] || pipelined(p) }
 	l.Matmul = func(p Product) Kind {
-		if trailing[p] {
+		if trailing[p.Aligned()] {
 			return Tiled
 		}
 		return kind(p)

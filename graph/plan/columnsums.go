@@ -15,7 +15,7 @@ const SummedRows = 32
 func splitColumnSums(p *graph.Program, limits Limits) *graph.Program {
 	widths := make([]int, len(p.Nodes)) // of the matmul that each node is a map of
 	for i, n := range p.Nodes {
-		if limits.pipelines(n) {
+		if limits.pipelines(n) && shortOfAligned(ProductOf(n).N) == 0 {
 			widths[i] = ProductOf(n).N
 		} else if n.Op.Class() == graph.Pointwise || n.Op == graph.Reshape {
 			for _, operand := range n.In {

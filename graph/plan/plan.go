@@ -179,7 +179,7 @@ func Build(p *graph.Program, limits Limits) *Plan {
 	limits = limits.withTrailing(p)
 	p = splitColumnSums(p, limits)
 	p = decompose(splitProducts(placeConvolutions(p, limits), limits), limits).Simplify()
-	p = foldEpilogues(p, limits)
+	p = foldEpilogues(alignPipelined(p, limits), limits)
 	if limits.TanhPlusOne {
 		p = raiseTanh(p)
 	}

@@ -82,6 +82,8 @@ func TestLargeHalfMatMulsInEveryLayoutWithMapsAndColumnSums(t *testing.T) {
 		{2792, 2248, 256, 8, tensor.F16, [2]bool{true, false}},
 		{2816, 1496, 328, 8, tensor.BF16, [2]bool{false, true}},
 		{3296, 3808, 264, 3, tensor.F16, [2]bool{true, true}},
+		{2779, 1141, 259, 0, tensor.BF16, [2]bool{false, false}},
+		{2781, 1147, 261, 0, tensor.F16, [2]bool{true, true}},
 		{5600, 1528, 1096, 0, tensor.F16, [2]bool{true, true}},
 	} {
 		t.Run(fmt.Sprint(c), func(t *testing.T) {

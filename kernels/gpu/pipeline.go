@@ -65,19 +65,19 @@ func (s pipeline) fit(p plan.Product) float64 {
 const enoughUse = 0.8
 
 func (t Target) canPipeline(p plan.Product) bool {
-	const aligned, longest = vectorBytes / 2, 1 << 30
-	return t.Pipelines && p.DType.IsHalf() && p.Batch == 1 && p.M%aligned == 0 && p.N%aligned == 0 && p.K%aligned == 0 &&
-		p.K >= 4*pipelineChunk && max(p.M, p.N, p.K) <= longest
+	const longest = 1 << 30
+	return t.Pipelines && p.DType.IsHalf() && p.Batch == 1 && p.K >= 4*pipelineChunk && max(p.M, p.N, p.K) <= longest
 }
 
 // pipelined reports whether a product keeps a pipeline busy by itself.
 func (t Target) pipelined(p plan.Product) bool {
+	p = p.Aligned()
 	return t.canPipeline(p) && max(narrowPipeline.use(p, t), widePipeline.use(p, t)) >= enoughUse
 }
 
 // pipelineLoad leaves out shallow products: a block that has a single tile cannot hide its start and its maps.
 func (t Target) pipelineLoad(p plan.Product) float64 {
-	if !t.canPipeline(p) || p.K < 32*pipelineChunk || max(narrowPipeline.fit(p), widePipeline.fit(p)) < enoughUse {
+	if p = p.Aligned(); !t.canPipeline(p) || p.K < 32*pipelineChunk || max(narrowPipeline.fit(p), widePipeline.fit(p)) < enoughUse {
 		return 0
 	}
 	down, across := widePipeline.grid(p)
