@@ -28,7 +28,12 @@ func (s *planner) pack(waves [][]*group) (launches []*launch) {
 		// The longest go first, so that the short ones fill in around them.
 		slices.SortStableFunc(wave, func(a, b *group) int { return cmp.Compare(b.ns, a.ns) })
 		var open *launch
+		shared := map[pipelineForm]*launch{}
 		for _, g := range wave {
+			if g.Trailing {
+				launches = joinPipeline(launches, shared, g, w)
+				continue
+			}
 			small := s.packs(g)
 			l := open
 			if !small || l == nil || len(l.groups) == maxPackedGroups || l.args+g.args > maxArgs || l.size+g.size > 2*maxGroupSize {

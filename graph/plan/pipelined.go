@@ -10,8 +10,15 @@ import (
 // lineAlignment is the multiple of 16-bit floats at which each line of a pipelined matmul's operands and result starts.
 const lineAlignment = 8
 
-// IsPipelined reports whether g is a generated matmul that reads Operands, as a library does. It has a launch to itself.
+// IsPipelined reports whether g is a generated matmul that reads Operands, as a library does. It shares a launch only with others that are Trailing.
 func (g *Group) IsPipelined() bool { return g.Kind == Tiled && len(g.Operands) > 0 }
+
+// Deep reports whether the memory of each of a pipelined group's operands runs along the depth.
+func (g *Group) Deep() [2]bool { return deep(g.Operands) }
+
+func deep(operands []Matrix) [2]bool {
+	return [2]bool{operands[0].ColStride == 1, operands[1].RowStride == 1}
+}
 
 func (l Limits) pipelines(n *graph.Node) bool {
 	return n.Op == graph.MatMul && l.Pipelined != nil && l.Pipelined(ProductOf(n))

@@ -36,7 +36,6 @@ func TestLargeMatmulsTakeInTheMapsAndColumnSumsAfterThem(t *testing.T) {
 		for _, g := range l.Groups {
 			if g.IsPipelined() {
 				pipelined++
-				assert.Len(t, l.Groups, 1)
 				continue
 			}
 			for _, array := range g.Reads {
@@ -47,21 +46,17 @@ func TestLargeMatmulsTakeInTheMapsAndColumnSumsAfterThem(t *testing.T) {
 	assert.Equal(t, 3+2+3, pipelined, "%v", built)
 }
 
-func TestWeightGradientsThatCannotFillTheCardRunTogether(t *testing.T) {
-	built, trailing := trainingStep(t, 8192, 768, 3072, 768, 3072, 768), 0
+func TestWeightGradientsThatCannotFillTheCardShareTheLastPipeline(t *testing.T) {
+	built := trainingStep(t, 8192, 768, 3072, 768, 3072, 768)
+	var last *plan.Launch
 	for _, l := range built.Launches {
-		g := l.Groups[0]
-		assert.NotEqual(t, plan.Library, g.Kind)
-		if g.Trailing {
-			trailing++
-			for _, earlier := range l.After {
-				assert.False(t, built.Launches[earlier].Groups[0].Trailing, "there is a lane for each:\n%v", built)
-			}
-		} else if g.IsPipelined() {
-			assert.Zero(t, trailing, "they come last:\n%v", built)
+		assert.NotEqual(t, plan.Library, l.Groups[0].Kind)
+		if l.Groups[0].IsPipelined() {
+			last = l
 		}
 	}
-	assert.Equal(t, 4, trailing, "%v", built)
+	require.Len(t, last.Groups, 4, "%v", built)
+	assert.Equal(t, 8192, plan.ProductOf(last.Groups[0].Anchor).K)
 }
 
 func TestSmallWeightGradientsStayOutOfTheChain(t *testing.T) {

@@ -55,7 +55,7 @@ type Group struct {
 	// element is read only for the same row or element, and that must happen before it is written.
 	Reads, Writes []Stored
 	Operands      []Matrix // of a Library or pipelined group: left, right, and perhaps a bias
-	// Trailing is whether it is one of several pipelined matmuls that fill the device only side by side.
+	// Trailing is whether it is a pipelined matmul that no other needs, and so runs together with others like it.
 	Trailing bool
 	// Boundaries is filled in only while graph.Tracking.
 	Boundaries []Boundary

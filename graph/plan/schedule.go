@@ -21,7 +21,7 @@ func (s *planner) schedule() (waves [][]*group) {
 	}
 	for _, g := range s.groups {
 		// What only turns large stored arrays into outputs goes as soon as it can, which frees them.
-		if g.Kind == Loop && len(g.needs) > 0 && len(g.users) == 0 && g.ns > waveLaunches*s.limits.LaunchNs {
+		if (g.Kind == Loop || g.Kind == Tiled && s.limits.pipelines(g.Anchor)) && len(g.needs) > 0 && len(g.users) == 0 && g.ns > waveLaunches*s.limits.LaunchNs {
 			g.order -= len(s.Nodes)
 		}
 	}

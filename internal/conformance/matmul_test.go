@@ -64,7 +64,7 @@ func (p *periodic) assertIs(t *testing.T, y *tensor.Tensor, want func(product fl
 	}
 }
 
-func skipUnlessQuickAtLargeProducts(t *testing.T) {
+func skipIfShort(t *testing.T) {
 	if testing.Short() {
 		t.Skip("the products are large")
 	}
@@ -72,7 +72,7 @@ func skipUnlessQuickAtLargeProducts(t *testing.T) {
 
 // The sizes fill an H100's pipelines once or more, with tiles that hang over each edge.
 func TestLargeHalfMatMulsInEveryLayoutWithMapsAndColumnSums(t *testing.T) {
-	skipUnlessQuickAtLargeProducts(t)
+	skipIfShort(t)
 	for _, c := range []struct {
 		m, n, k, margin int
 		d               tensor.DType
@@ -111,22 +111,33 @@ func TestLargeHalfMatMulsInEveryLayoutWithMapsAndColumnSums(t *testing.T) {
 
 // No one of these products fills an H100, as with the gradients of a model's weights.
 func TestManyDeepMatMulsThatUpdateVars(t *testing.T) {
-	skipUnlessQuickAtLargeProducts(t)
-	const count = 6
-	p := newPeriodic(1016, 1528, 2056)
-	a, b := p.operand(t, p.left, p.m, tensor.F16, true, 0), p.operand(t, p.right, p.n, tensor.F16, true, 0)
-	var lefts []*tensor.Tensor
+	skipIfShort(t)
+	var products []*periodic
+	var operands []*tensor.Tensor
 	var vars []*tensor.Var
-	for i := range count {
-		lefts, vars = append(lefts, a.T().MulScalar(float64(i+1))), append(vars, tensor.NewVar(tensor.Ones(p.m, p.n)))
+	for _, size := range [][3]int{{1016, 1528, 2056}, {1528, 1016, 2120}, {248, 2040, 2048}, {2040, 2296, 2051}, {1016, 1528, 2112}} {
+		p := newPeriodic(size[0], size[1], size[2])
+		products, vars = append(products, p), append(vars, tensor.NewVar(tensor.Ones(p.m, p.n)))
+		operands = append(operands, p.operand(t, p.left, p.m, tensor.F16, true, 0), p.operand(t, p.right, p.n, tensor.F16, true, 0))
 	}
-	require.NoError(t, tensor.Eval(lefts...))
-	require.NoError(t, tensor.Do(func(tx *tensor.Tx) {
+	for i, x := range operands {
+		operands[i] = x.T()
+	}
+	require.NoError(t, tensor.Eval(operands...))
+	step := tensor.Compile(func(tx *tensor.Tx, in []*tensor.Tensor) []*tensor.Tensor {
 		for i, v := range vars {
-			tx.Set(v, tx.Get(v).Sub(lefts[i].T().MatMul(b.T()).Cast(tensor.Float32)))
+			tx.Set(v, tx.Get(v).Sub(in[2*i].T().MatMul(in[2*i+1]).Cast(tensor.Float32)))
 		}
-	}))
+		return nil
+	})
+	_, err := step.Run(operands)
+	require.NoError(t, err)
+	// The same plan then reads one operand at a new address.
+	operands[0] = operands[0].MulScalar(2)
+	_, err = step.Run(operands)
+	require.NoError(t, err)
 	for i, v := range vars {
-		p.assertIs(t, v.Snapshot(), func(product float32, _ int) float32 { return 1 - float32(i+1)*product })
+		times := []float32{3, 2, 2, 2, 2}[i]
+		products[i].assertIs(t, v.Snapshot(), func(product float32, _ int) float32 { return 1 - times*product })
 	}
 }

@@ -20,7 +20,7 @@ type Kernel struct {
 	Threads      int // of each block
 	SharedBytes  int
 	Args         []Arg
-	// TensorMaps, if there are any, are passed in place of the first Args, whose addresses they are from.
+	// TensorMaps, if there are any, are passed as one array in place of the first Args, whose addresses they are from.
 	TensorMaps []TensorMap
 }
 
@@ -45,8 +45,8 @@ type part struct {
 // Print returns the kernel for a launch of Loop and Tiled groups, or of one Sort or Tally.
 // Inputs larger than stagedBytes must not be written by any earlier launch, and smaller ones only before the plan's first.
 func Print(l *plan.Launch, target Target, stagedBytes int) Kernel {
-	if g := l.Groups[0]; g.IsPipelined() {
-		return printPipelined(g, target)
+	if l.Groups[0].IsPipelined() {
+		return printPipelined(l.Groups, target)
 	}
 	k := Kernel{Threads: Threads}
 	var source, calls strings.Builder
@@ -73,16 +73,8 @@ func Print(l *plan.Launch, target Target, stagedBytes int) Kernel {
 		if l.Backward {
 			block = fmt.Sprintf("%d - %s", k.Blocks+p.blocks-1, target.Block)
 		}
-		fmt.Fprintf(&calls, "  if (%s < %d) { %spart%d(%s, shared", target.Block, k.Blocks+p.blocks, prefix, number, block)
-		for i, arg := range p.args {
-			at, typeName := slices.Index(k.Args, arg), strings.Fields(p.params[i])[0]
-			if at < 0 {
-				at, k.Args = len(k.Args), append(k.Args, arg)
-				params = append(params, fmt.Sprintf("%s a%d", typeName, at))
-			}
-			calls.WriteString(", " + target.argument(typeName, at))
-		}
-		calls.WriteString("); return; }\n")
+		fmt.Fprintf(&calls, "  if (%s < %d) { %spart%d(%s, shared%s); return; }\n",
+			target.Block, k.Blocks+p.blocks, prefix, number, block, target.pass(p.params, p.args, &params, &k.Args))
 		k.Blocks, k.SharedBytes, names = k.Blocks+p.blocks, max(k.SharedBytes, p.sharedBytes), append(names, p.name)
 	}
 	const spareBlocks = 8 // of brief groups, which come and go on the processors that are left
@@ -100,6 +92,19 @@ func Print(l *plan.Launch, target Target, stagedBytes int) Kernel {
 	k.Source = fmt.Sprintf("%s%s\n%s %s(%s) {\n  %s\n%s}\n",
 		target.Prelude, &source, header, k.Name, strings.Join(params, ", "), shared, &calls)
 	return k
+}
+
+// pass prints the rest of a call of a part, and adds to the kernel's parameters those that it lacks.
+func (d *Dialect) pass(partParams []string, partArgs []Arg, params *[]string, args *[]Arg) (list string) {
+	for i, arg := range partArgs {
+		at, typeName := slices.Index(*args, arg), strings.Fields(partParams[i])[0]
+		if at < 0 {
+			at, *args = len(*args), append(*args, arg)
+			*params = append(*params, fmt.Sprintf("%s a%d", typeName, at))
+		}
+		list += ", " + d.argument(typeName, at)
+	}
+	return list
 }
 
 // argument prints one of a kernel's Args as the type that a part takes.

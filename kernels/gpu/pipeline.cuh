@@ -4,6 +4,15 @@
 namespace pipelines {
 
 struct __align__(64) TensorMap { u64 opaque[16]; };
+template <i32 Products> struct Operands { TensorMap maps[2 * Products]; };
+
+struct Tile { i32 product, depth, row, col; };
+
+// place returns the block's tile of a pair, which lie one above the other. The pairs' order, down a band and then across it, keeps operands in the cache.
+template <u32 Down, u32 Across, u32 Band, i32 Cols> INLINE Tile place(u32 pair, i32 product, i32 depth) {
+  const u32 first = pair / (Band * Across) * Band, within = pair % (Band * Across), height = Down % Band == 0 ? Band : min(Band, Down - first);
+  return {product, depth, (i32)((first + within % height) * 2 + blockIdx.x % 2) * 128, (i32)(within / height) * Cols};
+}
 
 INLINE void await_phase(u32 barrier, u32 parity) {
   asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @!p bra again; }" ::"r"(barrier), "r"(parity) : "memory");
@@ -27,9 +36,9 @@ INLINE void copy_box_to_pair(u32 to, const TensorMap& from, i32 inner, i32 outer
   asm volatile(COPY_BOX ".multicast::cluster [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(to), "l"(&from), "r"(inner), "r"(outer), "r"(barrier), "h"((u16)3) : "memory");
 }
 
-// Shape has the constants that pipeline.go prints, and the instructions multiply and pack.
+// Shape has the constants that pipeline.go prints, the instructions multiply and pack, and locate, which places each pair.
 template <class Shape> struct Pipeline : Shape {
-  using Shape::Cols, Shape::Stages, Shape::Depth, Shape::Down, Shape::Across, Shape::Band, Shape::Finishers, Shape::Pitch;
+  using Shape::Cols, Shape::Stages, Shape::Finishers, Shape::Pitch;
   static constexpr i32 Rows = 128, Chunk = 64, Multipliers = 8, Loader = Multipliers;
   // Operands lie in lines of 128 bytes, swizzled in eights, and a square is 64 lines.
   static constexpr u32 Line = 128, Square = 64 * Line, StageBytes = (Rows + Cols) * Line;
@@ -46,21 +55,15 @@ template <class Shape> struct Pipeline : Shape {
   INLINE u32 ready() const { return full(2 * Stages); }
   INLINE u32 taken() const { return full(2 * Stages + 1); }
 
-  // A pair of blocks takes two tiles, one above the other. Their order, down a band and then across it, keeps operands in the cache.
-  INLINE i32 rounds() const { return (Down * Across - 1 - blockIdx.x / 2) / (gridDim.x / 2) + 1; }
-  struct Tile { i32 row, col; };
-  INLINE Tile tile(i32 round) const {
-    const u32 number = round * (gridDim.x / 2) + blockIdx.x / 2, first = number / (Band * Across) * Band, within = number % (Band * Across);
-    const u32 height = Down % Band == 0 ? Band : min(Band, (i32)(Down - first));
-    return {(i32)((first + within % height) * 2 + rank) * Rows, (i32)(within / height) * Cols};
-  }
+  INLINE i32 rounds() const { return (Shape::Pairs - 1 - blockIdx.x / 2) / (gridDim.x / 2) + 1; }
+  INLINE Tile tile(i32 round) const { return Shape::locate(round * (gridDim.x / 2) + blockIdx.x / 2); }
 
   INLINE void advance() {
     if (++stage == Stages) stage = 0, parity ^= 1;
   }
 
   // start does the loader's and the multipliers' work, and returns whether this warp goes on to finish tiles.
-  INLINE bool start(const TensorMap& left, const TensorMap& right, bool trailing) {
+  INLINE bool start(const TensorMap* maps, bool trailing) {
     if (threadIdx.x == 0) {
       for (i32 i = 0; i < 2 * Stages + 2; i++) {
         const u32 arrivals = i < Stages ? 1 : i < 2 * Stages ? 4 : i == 2 * Stages ? 32 * Multipliers : 32 * Finishers;
@@ -68,7 +71,7 @@ template <class Shape> struct Pipeline : Shape {
       }
       asm volatile("fence.mbarrier_init.release.cluster;");
     } else if (threadIdx.x == 32 * Loader) {
-      asm volatile("prefetch.tensormap [%0]; prefetch.tensormap [%1];" ::"l"(&left), "l"(&right));
+      asm volatile("prefetch.tensormap [%0]; prefetch.tensormap [%1];" ::"l"(maps), "l"(maps + 1));
     }
     asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
     // Blocks of the next launch, if they started early, would hold processors that other matmuls could use.
@@ -76,18 +79,19 @@ template <class Shape> struct Pipeline : Shape {
     if (warp < Multipliers) {
       multiply_tiles();
     } else if (warp == Loader) {
-      if (elected()) load(left, right);
+      if (elected()) load(maps);
       return false;
     }
     return warp <= Loader + Finishers;
   }
 
   // Each block loads half of the right operand, for both.
-  INLINE void load(const TensorMap& left, const TensorMap& right) {
+  INLINE void load(const TensorMap* maps) {
     for (i32 round = 0; round < rounds(); round++) {
       const Tile t = tile(round);
+      const TensorMap &left = maps[2 * t.product], &right = maps[2 * t.product + 1];
 #pragma unroll 1
-      for (i32 k = 0; k < Depth; k += Chunk, advance()) {
+      for (i32 k = 0; k < t.depth; k += Chunk, advance()) {
         await_phase(empty(stage), parity ^ 1);
         const u32 arrived = full(stage), to_left = stages + stage * StageBytes, to_right = to_left + Rows * Line;
         asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(arrived), "r"(StageBytes) : "memory");
@@ -121,9 +125,10 @@ template <class Shape> struct Pipeline : Shape {
     constexpr bool Overlap = Stages > 3;
     float sums[Cols / 2];
     for (i32 round = 0; round < rounds(); round++) {
+      const i32 depth = tile(round).depth;
       u32 before = 0;
 #pragma unroll 1
-      for (i32 k = 0; k < Depth; k += Chunk, before = stage, advance()) {
+      for (i32 k = 0; k < depth; k += Chunk, before = stage, advance()) {
         await_phase(full(stage), parity);
         const u32 at = stages + stage * StageBytes;
         const u64 left = describe(at + warp / 4 * Square), right = describe(at + Rows * Line);

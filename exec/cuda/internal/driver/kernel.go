@@ -49,7 +49,7 @@ type kernelNodeParams struct {
 	function    uintptr
 	grid, block [3]uint32
 	sharedBytes uint32
-	args        *[cudalike.MaxArgs]*uint64
+	args        **uint64
 	_           [3]uintptr // extra, kern and ctx
 }
 
@@ -70,8 +70,7 @@ func (v *vendor) AllowShared(function uintptr, bytes int) error {
 }
 
 func (v *vendor) Launch(stream uintptr, l *card.Launch, args []uint64) error {
-	return withArgs(l, args, func(f *cudalike.Frame[params]) error {
-		p := &f.Params
+	return withArgs(l, args, func(p *params, args **uint64) error {
 		attributes := p.attributes[:0]
 		if l.Early && v.Capability >= dependentLaunch {
 			attributes = append(attributes, launchAttribute{id: launchAttributeProgrammatic, value: [3]uint32{1}})
@@ -83,15 +82,15 @@ func (v *vendor) Launch(stream uintptr, l *card.Launch, args []uint64) error {
 			grid: l.Grid, block: l.Block, sharedBytes: l.SharedBytes, stream: stream,
 			attributes: &p.attributes[0], numAttributes: uint32(len(attributes)),
 		}
-		return api.CallPinned(cuLaunchKernelEx, uintptr(unsafe.Pointer(&p.config)), l.Function.(uintptr), uintptr(unsafe.Pointer(&f.Args)), 0)
+		return api.CallPinned(cuLaunchKernelEx, uintptr(unsafe.Pointer(&p.config)), l.Function.(uintptr), uintptr(unsafe.Pointer(args)), 0)
 	})
 }
 
 // SetNode leaves the node's Cluster and Early as they were.
 func (v *vendor) SetNode(instance, node uintptr, l *card.Launch, args []uint64) error {
-	return withArgs(l, args, func(f *cudalike.Frame[params]) error {
-		p := &f.Params.node
-		*p = kernelNodeParams{function: l.Function.(uintptr), grid: l.Grid, block: l.Block, sharedBytes: l.SharedBytes, args: &f.Args}
+	return withArgs(l, args, func(frame *params, args **uint64) error {
+		p := &frame.node
+		*p = kernelNodeParams{function: l.Function.(uintptr), grid: l.Grid, block: l.Block, sharedBytes: l.SharedBytes, args: args}
 		return api.CallPinned(cuGraphExecKernelNodeSetParams, instance, node, uintptr(unsafe.Pointer(p)))
 	})
 }
