@@ -42,12 +42,7 @@ func TestCrossEntropyOfLongRowsMatchesPlainGo(t *testing.T) {
 	losses := nn.CrossEntropy(logits, labels, nn.Unreduced())
 	gradient := tensor.Grad(losses.Sum(), logits)[0]
 	require.NoError(t, tensor.Eval(losses, gradient))
-	var values [4][]float64
-	for i, x := range []*tensor.Tensor{logits, labels.Cast(tensor.Float64), losses, gradient} {
-		var err error
-		values[i], err = tensor.Read[float64](x)
-		require.NoError(t, err)
-	}
+	values := readAll(t, logits, labels.Cast(tensor.Float64), losses, gradient)
 	for row := range rows {
 		scores, label, total := values[0][row*classes:][:classes], int(values[1][row]), 0.0
 		for _, score := range scores {

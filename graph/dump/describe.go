@@ -178,7 +178,7 @@ func opsOf(n *graph.Node) float64 {
 		return 2 * float64(n.Size())
 	case class == graph.Pointwise:
 		return float64(n.Size())
-	case class == graph.Reduction || n.Op == graph.Scan || n.Op == graph.Segment:
+	case class == graph.Reduction || n.Op == graph.Scan || n.Op == graph.Segment || n.Op == graph.ColumnSums:
 		return float64(n.In[0].Size())
 	}
 	return 0

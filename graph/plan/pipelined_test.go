@@ -8,6 +8,8 @@ import (
 
 	"github.com/weft/weft/graph"
 	"github.com/weft/weft/graph/plan"
+	"github.com/weft/weft/internal/randomgraph"
+	"github.com/weft/weft/kernels/gpu"
 )
 
 // trainingStep plans gradient descent on a perceptron of 16-bit floats, for a card with pipelines.
@@ -70,4 +72,34 @@ func TestSmallWeightGradientsStayOutOfTheChain(t *testing.T) {
 		}
 	}
 	assert.Len(t, launches, 1, "%v", built)
+}
+
+func TestRandomProgramsPlanWithEveryHalfMatmulPipelined(t *testing.T) {
+	hopper := card
+	hopper.Pipelines = true
+	limits, pipelined := hopper.Limits(true), 0
+	kind := limits.Matmul
+	limits.Pipelined = func(p plan.Product) bool { return p.DType.IsHalf() && p.Batch == 1 && min(p.M, p.N, p.K) > 1 }
+	limits.Matmul = func(p plan.Product) plan.Kind {
+		if limits.Pipelined(p) {
+			return plan.Tiled
+		}
+		return kind(p)
+	}
+	for seed := range uint64(500) {
+		built := plan.Build(randomgraph.Generate(seed, randomgraph.Options{}).Program.Guard(), limits)
+		require.NoError(t, built.Verify(), "seed %d", seed)
+		for _, l := range built.Launches {
+			if !l.Groups[0].IsPipelined() {
+				continue
+			}
+			pipelined++
+			assert.Zero(t, plan.ProductOf(l.Groups[0].Anchor).N%8, "seed %d", seed)
+			for _, m := range gpu.Print(l, hopper, 0).TensorMaps {
+				assert.Zero(t, (m.OffsetBytes|m.PitchBytes)%16, "seed %d", seed)
+				assert.GreaterOrEqual(t, m.PitchBytes, 2*m.Length, "seed %d", seed)
+			}
+		}
+	}
+	assert.Greater(t, pipelined, 10)
 }

@@ -39,8 +39,9 @@ func TestCasesCoverThePrimitivesAndAreMostlyPinnedDown(t *testing.T) {
 			}
 		}
 	}
+	plannersOwn := []graph.Op{graph.TanhPlusOne, graph.MulAdd, graph.Segment, graph.ColumnSums, graph.Tally, graph.Patch}
 	for op := graph.Input; op < graph.Custom; op++ {
-		assert.Equal(t, op != graph.MulAdd && op != graph.Segment && op != graph.Tally && op != graph.Patch, ops[op], "%v", op)
+		assert.Equal(t, !slices.Contains(plannersOwn, op), ops[op], "%v", op)
 	}
 	assert.Len(t, dtypes, int(graph.Float64)+1)
 	for rank := range maxRank + 1 {

@@ -23,7 +23,7 @@ func (r *rowProgram) keepRows() {
 	}
 	// Two blocks must fit a processor, so that one computes while the other loads.
 	const blockOverhead = 1 << 10
-	room := r.Target.SharedBytes/2 - blockOverhead - r.exchangeBytes()
+	room := r.SharedBytes/2 - blockOverhead - r.exchangeBytes()
 	own := r.Index.MulAdd(r.Index.Var(plan.Row, r.Rows), r.Cols, r.Index.Var(plan.Col, r.Cols))
 	for _, v := range r.Values {
 		bytes := r.Cols * v.DType.Size()

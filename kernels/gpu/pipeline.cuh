@@ -14,8 +14,9 @@ template <u32 Down, u32 Across, u32 Band, i32 Cols> INLINE Tile place(u32 pair, 
   return {product, depth, (i32)((first + within % height) * 2 + blockIdx.x % 2) * 128, (i32)(within / height) * Cols};
 }
 
+// The last operand lets the warp sleep for up to that many nanoseconds, where polling would spend power.
 INLINE void await_phase(u32 barrier, u32 parity) {
-  asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @!p bra again; }" ::"r"(barrier), "r"(parity) : "memory");
+  asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1, 10000000; @!p bra again; }" ::"r"(barrier), "r"(parity) : "memory");
 }
 INLINE void arrive(u32 barrier) { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory"); }
 INLINE void arrive_in_block(u32 barrier, u32 rank) {
