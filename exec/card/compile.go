@@ -13,6 +13,9 @@ import (
 // turns has a place for each compile that may be running.
 var turns = make(chan struct{}, runtime.GOMAXPROCS(0))
 
+// A kernel with more source than this takes so long that it is better off on a core of its own.
+const maxBatchedBytes = 16 << 10
+
 // program is one run of a compiler.
 type program struct {
 	key   diskcache.Key
@@ -21,20 +24,20 @@ type program struct {
 
 // compile passes done the program of each source and its name there, or else its error. Calls of done overlap.
 func (t *Toolchain) compile(sources []Source, done func(source int, p *program, symbol string, err error)) {
-	var generated []int
+	var batchable []int
 	var compiling sync.WaitGroup
 	for i, s := range sources {
-		if s.Generated {
-			generated = append(generated, i)
+		if s.Generated && (t.Compiler.Serial || len(s.Text)-len(t.Target.Prelude) <= maxBatchedBytes) {
+			batchable = append(batchable, i)
 		} else {
 			compiling.Go(func() { t.compileBatch(sources, []int{i}, done) })
 		}
 	}
 	size := t.Compiler.Batch
 	if !t.Compiler.Serial { // sharing a program pays only once every core has one
-		size = min(size, (len(generated)+cap(turns)-1)/cap(turns))
+		size = min(size, (len(batchable)+cap(turns)-1)/cap(turns))
 	}
-	for batch := range slices.Chunk(generated, max(1, size)) {
+	for batch := range slices.Chunk(batchable, max(1, size)) {
 		compiling.Go(func() { t.compileBatch(sources, batch, done) })
 	}
 	compiling.Wait()
