@@ -1,6 +1,6 @@
-//go:build !linux || !(amd64 || arm64)
+//go:build !linux || nogpu || android || !(amd64 || arm64)
 
 package dynlib
 
-// KeepSignals does nothing here.
-func KeepSignals() (restore func()) { return func() {} }
+// DenySignals does nothing on this system.
+func DenySignals(...string) {}

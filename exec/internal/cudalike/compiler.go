@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"runtime"
+	"sync"
 	"unsafe"
 
 	"github.com/weft/weft/internal/dynlib"
@@ -13,16 +14,19 @@ import (
 type RTC struct {
 	errorString, create, destroy, compile *dynlib.Func
 	log                                   Product
+	denySignals                           func()
 }
 
 // Product is something that a compilation makes, read through a pair of functions.
 type Product struct{ size, data *dynlib.Func }
 
 // DeclareRTC adds to t the functions of the compiler whose names start with prefix.
-func DeclareRTC(t *dynlib.Table, prefix string) *RTC {
+// libraries are those of its files that would change signal handlers; see dynlib.DenySignals.
+func DeclareRTC(t *dynlib.Table, prefix string, libraries ...string) *RTC {
 	return &RTC{
 		t.Func(prefix + "GetErrorString"), t.Func(prefix + "CreateProgram"), t.Func(prefix + "DestroyProgram"),
 		t.Func(prefix + "CompileProgram"), DeclareProduct(t, prefix+"GetProgramLog"),
+		sync.OnceFunc(func() { dynlib.DenySignals(libraries...) }),
 	}
 }
 
@@ -51,6 +55,7 @@ func (c *RTC) Compile(source, name string, options []string, product Product) ([
 		return nil, err
 	}
 	defer func() { c.destroy.Call(uintptr(unsafe.Pointer(&program))) }()
+	c.denySignals() // not sooner, since hipRTC loads its libraries for the first program
 
 	var pinner runtime.Pinner
 	defer pinner.Unpin()

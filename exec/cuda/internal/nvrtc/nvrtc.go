@@ -14,7 +14,7 @@ import (
 var (
 	functions dynlib.Table
 
-	rtc        = cudalike.DeclareRTC(&functions, "nvrtc")
+	rtc        = cudalike.DeclareRTC(&functions, "nvrtc", "libnvrtc")
 	cubin, ptx = cudalike.DeclareProduct(&functions, "nvrtcGetCUBIN"), cudalike.DeclareProduct(&functions, "nvrtcGetPTX")
 
 	nvrtcVersion              = functions.Func("nvrtcVersion")

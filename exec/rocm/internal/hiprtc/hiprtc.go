@@ -10,7 +10,7 @@ import (
 
 var (
 	functions dynlib.Table
-	rtc       = cudalike.DeclareRTC(&functions, "hiprtc")
+	rtc       = cudalike.DeclareRTC(&functions, "hiprtc", "libamd_comgr", "libLLVM")
 	code      = cudalike.DeclareProduct(&functions, "hiprtcGetCode")
 )
 

@@ -27,11 +27,11 @@ var load = sync.OnceValue(func() error {
 	if err != nil {
 		return err
 	}
+	dynlib.DenySignals("libocloc")
 	return functions.Bind(lib)
 })
 
-// turn keeps calls apart. Each replaces the handlers of SIGSEGV and SIGILL and then
-// puts back what it found, so calls that overlapped could leave Go without its own.
+// turn keeps calls apart. ocloc does not promise that they can overlap.
 var turn sync.Mutex
 
 // ToSPIRV compiles OpenCL C for a device, which is a name such as dg2 or a PCI device ID such as 0x56a0.
