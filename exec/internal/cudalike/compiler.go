@@ -47,7 +47,6 @@ func (c *RTC) Call(f *dynlib.Func, args ...uintptr) error {
 
 // Compile returns a product of source. name stands for it in messages. An error carries the compiler's log.
 func (c *RTC) Compile(source, name string, options []string, product Product) ([]byte, error) {
-	defer dynlib.KeepSignals()()
 	var program uintptr
 	err := c.Call(c.create, uintptr(unsafe.Pointer(&program)),
 		uintptr(unsafe.Pointer(dynlib.CString(source))), uintptr(unsafe.Pointer(dynlib.CString(name))), 0, 0, 0)
