@@ -132,6 +132,9 @@ func loopsOf(g *plan.Group) string {
 	case g.Anchor != nil && (g.Anchor.Op == graph.MatMul || g.Anchor.Op == graph.Conv):
 		size := plan.ProductOf(g.Anchor)
 		return strings.TrimPrefix(fmt.Sprintf("%d of %dx%d by %dx%d", size.Batch, size.M, size.K, size.K, size.N), "1 of ")
+	case g.Kind == plan.Flash:
+		size := plan.AttentionOf(g.Anchor)
+		return fmt.Sprintf("%d of %dx%d", size.Batch*size.Heads, size.Queries, size.Keys)
 	case g.Space.Cols == 1 || g.Anchor != nil && g.Anchor.Op == graph.Segment:
 		return fmt.Sprint(g.Space.Rows)
 	}
@@ -174,6 +177,13 @@ func opsOf(n *graph.Node) float64 {
 	switch class := n.Op.Class(); {
 	case n.Op == graph.MatMul || n.Op == graph.Conv:
 		return 2 * plan.ProductOf(n).Work()
+	case n.Op == graph.Flash: // counting the scores that Causal hides
+		size := plan.AttentionOf(n)
+		depth := size.Size + size.ValueSize
+		if len(n.In) > graph.AttnGrad && plan.Splits(n) == 0 {
+			depth = 3*size.Size + 2*size.ValueSize
+		}
+		return 2 * float64(n.In[graph.AttnMask].Size()) * float64(depth)
 	case n.Op == graph.MulAdd:
 		return 2 * float64(n.Size())
 	case class == graph.Pointwise:
