@@ -47,3 +47,21 @@ examples() {
   step "$work/faults"
   tests examples/serve -test.run ConcurrentRequests
 }
+
+# together JOB... runs functions at the same time, and fails if any does. Each one's output follows when it has ended.
+together() {
+  local job failed=
+  local -A processes
+  for job; do
+    (time "$job") >"$work/$job.log" 2>&1 &
+    processes[$job]=$!
+  done
+  for job; do
+    wait "${processes[$job]}" || failed+=" $job"
+    cat "$work/$job.log"
+  done
+  if [[ $failed ]]; then
+    echo "Failed:$failed" >&2
+    return 1
+  fi
+}

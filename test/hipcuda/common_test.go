@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"regexp"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 	"unsafe"
@@ -37,6 +38,15 @@ func inChild(t *testing.T, test, task string, env ...string) (string, error) {
 	child.Env = append(append(os.Environ(), "HIPCUDA_TEST_CHILD="+task), env...)
 	output, err := child.CombinedOutput()
 	return string(output), err
+}
+
+// using returns the environment in which a back end finds those of the stand-in's libraries.
+func using(device string, libraries ...string) []string {
+	var path []string
+	for _, name := range libraries {
+		path = append(path, filepath.Join(folder, name))
+	}
+	return []string{"WEFT_DEVICE=" + device, "WEFT_CACHE=off", "LD_LIBRARY_PATH=" + strings.Join(path, ":")}
 }
 
 // HIP's and CUDA's numbers for these agree.

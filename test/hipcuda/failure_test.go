@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,26 +25,43 @@ type trial struct {
 
 // outcome is what the process prints. It has already checked values and leaks.
 type outcome struct {
-	Failed bool   // whether the failure came in the first run of the workload
-	Error  string // of that run
-	Calls  map[string]int
-}
-
-func (o outcome) streamWaits() int {
-	return o.Calls["cuStreamSynchronize"] + o.Calls["hipStreamSynchronize"]
+	Error           string // of the first run of the workload
+	Excused         bool   // whether the failure came where workload.retrying allows for one
+	FirstRun, Calls map[string]int
 }
 
 const outcomePrefix = "outcome: "
 
 var (
-	// A failure to release, or of a call that has a second try, need not reach the user.
-	mayPassUnseen = regexp.MustCompile(`Destroy|destroy|Free|Unload|Release|SetCurrent|SetDevice|GraphLaunch`)
-	allocates     = regexp.MustCompile(`Alloc|Malloc|Instantiate|ModuleLoad|create_handle`)
+	// A release has no one to report to, and tries twice to enter the card.
+	releases  = regexp.MustCompile(`Destroy|destroy|Free|Unload|Release|SetCurrent|SetDevice`)
+	allocates = regexp.MustCompile(`Alloc|Malloc|Instantiate|ModuleLoad|create_handle`)
+	// secondTries are the calls that a back end makes when the first of each pair has failed.
+	secondTries = [][2]*regexp.Regexp{
+		{regexp.MustCompile(`Event`), regexp.MustCompile(`StreamSynchronize`)}, // to wait before a release
+		{regexp.MustCompile(`rtc`), regexp.MustCompile(`CreateProgram`)},       // to compile a batch's kernels one by one
+		{regexp.MustCompile(`GraphLaunch`), regexp.MustCompile(`GraphLaunch`)}, // having entered the card
+	}
 )
 
-// Running out of memory is met by freeing some and trying again.
-func (c trial) mustBeSeen() bool {
-	return c.How == forGood || c.How == once && !mayPassUnseen.MatchString(c.Function)
+func (o outcome) count(functions *regexp.Regexp) (total int) {
+	for function, count := range o.FirstRun {
+		if functions.MatchString(function) {
+			total += count
+		}
+	}
+	return total
+}
+
+// mustBeSeen reports whether the user must have had an error. Running out of memory is met by freeing some.
+func (c trial) mustBeSeen(o, sound outcome) bool {
+	if failed := o.FirstRun[c.Function] > c.After; !failed || c.How != once {
+		return failed && c.How == forGood
+	}
+	triedAgain := slices.ContainsFunc(secondTries, func(try [2]*regexp.Regexp) bool {
+		return try[0].MatchString(c.Function) && o.count(try[1]) > sound.count(try[1])
+	})
+	return !triedAgain && !o.Excused && !releases.MatchString(c.Function)
 }
 
 func TestAFailureOfAnyCallIsAnErrorAndLeaksNothing(t *testing.T) {
@@ -56,13 +72,11 @@ func TestAFailureOfAnyCallIsAnErrorAndLeaksNothing(t *testing.T) {
 	}
 	test := t.Name()
 	for device, libraries := range map[string][]string{"cuda": {"cuda"}, "rocm:1": {"hip", "rocblas"}} {
-		for i, name := range libraries {
-			libraries[i] = filepath.Join(folder, name)
-		}
+		env := using(device, libraries...)
 		try := func(t *testing.T, c trial) (o outcome) {
 			task, err := json.Marshal(c)
 			require.NoError(t, err)
-			output, err := inChild(t, test, string(task), "WEFT_DEVICE="+device, "WEFT_CACHE=off", "LD_LIBRARY_PATH="+strings.Join(libraries, ":"))
+			output, err := inChild(t, test, string(task), env...)
 			require.NoError(t, err, "%+v\n%s", c, output)
 			_, report, _ := strings.Cut(output, outcomePrefix)
 			require.NoError(t, json.NewDecoder(strings.NewReader(report)).Decode(&o), output)
@@ -75,10 +89,7 @@ func TestAFailureOfAnyCallIsAnErrorAndLeaksNothing(t *testing.T) {
 				t.Run(function, func(t *testing.T) {
 					t.Parallel()
 					for _, c := range trialsOf(function, sound.Calls[function]) {
-						o := try(t, c)
-						// Before a release, a wait for the stream takes the place of a wait for an event that fails.
-						waitedInstead := strings.Contains(function, "Event") && o.streamWaits() > sound.streamWaits()
-						if o.Failed && c.mustBeSeen() && !waitedInstead {
+						if o := try(t, c); c.mustBeSeen(o, sound) {
 							assert.NotEmpty(t, o.Error, "%+v", c)
 						}
 					}
@@ -102,14 +113,20 @@ func trialsOf(function string, count int) (trials []trial) {
 func runTrial(t *testing.T) {
 	var c trial
 	require.NoError(t, json.Unmarshal([]byte(childTask), &c))
+	devices.SkipSelfCheck() // which would make most of the calls, and the same ones
 	inject(c.Function, c.After, c.How)
 	var o outcome
 	func() { // after which no tensor is reachable
-		w := newWorkload(t)
+		w, failed := newWorkload(t), func() bool { return calls()[c.Function] > c.After }
+		w.retrying = func(call func()) {
+			before := failed()
+			call()
+			o.Excused = o.Excused || failed() != before
+		}
 		if err := w.run(); err != nil {
 			o.Error = err.Error()
 		}
-		if o.Failed = calls()[c.Function] > c.After; o.Failed && c.How != forGood && devices.InUse() != nil {
+		if o.FirstRun = calls(); failed() && c.How != forGood && devices.InUse() != nil {
 			assert.NoError(t, w.run(), "the device is still usable")
 		}
 	}()

@@ -3,10 +3,12 @@ package hipcuda
 import (
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/weft/weft/interop"
 	"github.com/weft/weft/tensor"
 )
 
@@ -19,6 +21,9 @@ type workload struct {
 	total *tensor.Var
 	step  *tensor.Func[*tensor.Tensor, *tensor.Tensor]
 	steps int // that were accepted
+
+	// retrying runs calls that meet a failure by trying again later, and so may not report it.
+	retrying func(call func())
 }
 
 const side = 32
@@ -51,6 +56,8 @@ func (w *workload) run() error {
 		w.scale(2), w.scale(5), // through mapped memory, and with a new argument
 		w.multiply(), // through copies
 		w.count(), w.count(),
+		w.copyStrided(),
+		w.useStream(),
 		device.Synchronize(),
 	)
 }
@@ -94,4 +101,37 @@ func (w *workload) count() error {
 	}
 	w.steps++
 	return w.expect(total, []float64{float64(w.steps)})
+}
+
+func (w *workload) copyStrided() error {
+	const stride = side + 1
+	from, to := ramp(side*stride, 1), make([]float64, side*stride)
+	var x *tensor.Tensor
+	w.retrying(func() { x = tensor.FromStrided(from, side, side, stride) })
+	err := tensor.ReadStrided(to, stride, x)
+	for row := 0; row < side && err == nil; row++ {
+		assert.Equal(w, from[row*stride:][:side], to[row*stride:][:side])
+	}
+	return err
+}
+
+func (w *workload) useStream() (err error) {
+	stream, err := interop.NewStream(nil)
+	if err != nil {
+		return err
+	}
+	var loan *interop.Loan
+	defer w.retrying(func() { err = errors.Join(err, loan.Return(), stream.Close(), loan.Return()) }) // again, as one may after an error
+	event, err := interop.NewEvent(nil, interop.EventOptions{})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, event.Close()) }()
+	if loan, err = stream.Borrow(w.doubling.AddScalar(1)); err != nil {
+		return err
+	}
+	var called atomic.Bool
+	err = errors.Join(stream.Call(func() { called.Store(true) }), stream.Record(event), stream.Wait(event), event.Synchronize())
+	assert.True(w, err != nil || called.Load(), "the host function ran before the event")
+	return err
 }

@@ -9,7 +9,7 @@
 // What kernels see. The lock is held while one runs.
 extern "C" {
 standin::Triple threadIdx, blockIdx, blockDim, gridDim;
-int warpSize, standin_lane;
+int warpSize, standin_lane, standin_shared_bytes;
 alignas(16) unsigned char standin_shared[(64 << 10) + 256];
 }
 
@@ -179,7 +179,7 @@ Triple unflatten(uint64_t i, Triple size) {
 
 void runGrid(const std::string& name, const std::function<const Entry*()>& code, const unsigned long long* arguments, Geometry geometry, int warp) {
   kernel = {&name, nullptr, arguments, 0, nullptr};
-  gridDim = geometry.grid, blockDim = geometry.block, warpSize = warp;
+  gridDim = geometry.grid, blockDim = geometry.block, warpSize = warp, standin_shared_bytes = geometry.sharedBytes;
   unsigned count = blockDim.x * blockDim.y * blockDim.z;
   for (unsigned i = 0; i < count; i++) threads[i].index = unflatten(i, blockDim);
   Order order{uint64_t{gridDim.x} * gridDim.y * gridDim.z};

@@ -12,9 +12,10 @@
 namespace standin {
 
 const Card nvidiaCard = {"Stand-in for a Tesla T4", "sm_75", 32, 40, 48 << 10, 64 << 10, false};
+// With so few processors, small tests also take the paths of large work, rocBLAS among them.
 const Card amdCards[2] = {
-    {"Stand-in for an Instinct MI210", "gfx90a:sramecc+:xnack-", 64, 104, 64 << 10, 64 << 10, true},
-    {"Stand-in for a Radeon RX 7900 XTX", "gfx1100", 32, 48, 64 << 10, 64 << 10, true},
+    {"Stand-in for a small gfx90a", "gfx90a:sramecc+:xnack-", 64, 8, 64 << 10, 64 << 10, true},
+    {"Stand-in for a small gfx1100", "gfx1100", 32, 8, 64 << 10, 64 << 10, true},
 };
 
 std::mutex lock;

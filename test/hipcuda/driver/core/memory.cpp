@@ -10,7 +10,7 @@ namespace {
 
 // deviceBit makes an address one that x86-64 does not have.
 constexpr uintptr_t deviceBit = uintptr_t{1} << 60;
-constexpr size_t page = 4096, alignment = 256, mostPoisoned = 16 << 20;
+constexpr size_t page = 4096, alignment = 256, mostPoisoned = 4 << 20;
 
 std::map<const char*, Allocation> allocations;
 std::map<const Card*, size_t> usedBytes;
@@ -20,7 +20,7 @@ uintptr_t bits(const void* address) { return reinterpret_cast<uintptr_t>(address
 char* real(const void* address) { return reinterpret_cast<char*>(bits(address) & ~deviceBit); }
 const char* kindOf(const Card* card) { return card ? "device allocations" : "pinned allocations"; }
 
-// An allocation lies between two pages that fault, and is full of NaNs at first.
+// An allocation lies between two pages that fault. A card's starts with NaNs.
 void* map(size_t size, const Card* card) {
   unsafeInCapture();
   require(size > 0, "the size is 0");
@@ -28,9 +28,9 @@ void* map(size_t size, const Card* card) {
   size_t whole = roundUp(size, page);
   char* start = static_cast<char*>(mmap(nullptr, whole + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   if (start == MAP_FAILED || mprotect(start + page, whole, PROT_READ | PROT_WRITE) != 0) fail(Status::OutOfMemory);
-  madvise(start + page, whole, MADV_HUGEPAGE);
+  if (size > mostPoisoned) madvise(start + page, whole, MADV_HUGEPAGE);
   start += page + whole - roundUp(size, alignment);
-  memset(start, 0xff, std::min(size, mostPoisoned));
+  if (card) memset(start, 0xff, std::min(size, mostPoisoned));
   char* address = reinterpret_cast<char*>(bits(start) | (card ? deviceBit : 0));
   allocations[address] = {address, size, card};
   usedBytes[card] += size;

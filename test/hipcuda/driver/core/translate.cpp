@@ -9,6 +9,7 @@ constexpr size_t none = std::string::npos;
 constexpr struct { const char *text, *function; } knownPTX[] = {
     {"cvt.f32.f16 %0, %1;", "widenHalf"},
     {"cvt.rn.f16.f32 %0, %1;", "narrowToHalf"},
+    {"mov.u32 %0, %%dynamic_smem_size;", "sharedBytes"},
     {"xor.b32 %0, %1, 0x80000000;", "flipTopBit"},
     {"xor.b64 %0, %1, 0x8000000000000000;", "flipTopBit"},
     {"{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, 0xffffffff; @!p not.b32 %0, %0; }", "agree"},

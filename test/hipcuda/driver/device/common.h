@@ -12,7 +12,7 @@
 typedef decltype(sizeof 0) size_t;
 
 extern "C" const standin::Triple threadIdx, blockIdx, blockDim, gridDim;
-extern "C" const int warpSize, standin_lane;
+extern "C" const int warpSize, standin_lane, standin_shared_bytes;
 
 #define STANDIN_UNARY(name)                                       \
   inline float name##f(float x) { return __builtin_##name##f(x); } \
