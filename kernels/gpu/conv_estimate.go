@@ -46,7 +46,11 @@ func (t *convTiling) multiplyingCycles() float64 {
 	if t.way == byHalves {
 		return float64(t.paddedDepth()/fragment*t.warps) * max(0.85*float64(lefts*octets), 4.2*float64(lefts+ceilDiv(octets, 2)))
 	}
-	return float64(t.paddedDepth()/octet*t.warps) * (8*float64(lefts*octets) + 0.3*float64(4*lefts+2*octets) + 2)
+	perLoad := 0.6
+	if _, found := t.sharedLoop(); found {
+		perLoad = 0.2
+	}
+	return float64(t.paddedDepth()/octet*t.warps) * (8*float64(lefts*octets) + perLoad*float64(4*lefts+2*octets) + 2)
 }
 
 // stepCycles is what all of a block's plain threads take for one step each.

@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/weft/weft/graph"
 	"github.com/weft/weft/internal/index"
@@ -13,7 +14,12 @@ import (
 // For a weight's gradient it has its images last, which are the same axis of the same array.
 type halves struct{ warpSums }
 
-func (c *conv) newHalves() *halves { return &halves{c.newWarpSums(graph.Float32)} }
+func (c *conv) newHalves() *halves {
+	if c.depth() < c.paddedDepth() || c.uneven() {
+		c.write(c.staged, c.memory, c.b.Const(c.zeroPlace()), slices.Repeat([]string{"0"}, octet), "")
+	}
+	return &halves{c.newWarpSums(graph.Float32)}
+}
 
 func (h *halves) layouts() [2]convLayout {
 	b, last := h.b, h.lastLoop()
@@ -55,7 +61,11 @@ func (h *halves) right(chunk convChunk, k int, column *index.Expr, lane index.Po
 		depth, live = h.inSum(chunk, depth, octet)
 		column, _ = h.clamp(b.MulAdd(column, octet, lane[2]), h.columns())
 	}
-	return h.orZeros(live, b.Add(chunk.base, h.inPatch(h.under(column, depth))))
+	place := h.index(b.Add(chunk.base, h.inPatch(h.under(column, depth))))
+	if live != "" {
+		place = fmt.Sprintf("(%s ? %s : %d)", live, place, h.zeroPlace())
+	}
+	return place
 }
 
 func (h *halves) multiply(chunk convChunk) {

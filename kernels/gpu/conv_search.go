@@ -204,8 +204,12 @@ func (s *convSearch) tryChunks(t convTiling) {
 		t.grow(convFilterCol, registers, true)
 		uneven := t
 		t.grow(convFilterRow, registers, true)
-		t.grow(convChannel, registers, t.own[convChannel] > 1)
+		t.grow(convChannel, registers, t.way == byHalves && !t.WeightGrad)
 		s.try(t)
+		if rounded := t; t.way == byDoubles && t.tile[convChannel] > octet {
+			rounded.tile[convChannel] &= -octet // see sharedLoop
+			s.try(rounded)
+		}
 		if t.WeightGrad && t.way != byThreads {
 			if uneven.grow(convFilterRow, registers, false); uneven.uneven() {
 				s.try(uneven)

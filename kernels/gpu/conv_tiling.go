@@ -135,6 +135,9 @@ func (t *convTiling) lastLoop() int {
 // placePitch is the room for that loop.
 func (t *convTiling) placePitch() int { return oddMultiple(t.tile[t.lastLoop()], octet) }
 
+// planePitch is the room for one channel of the patch, when it is multiplied as float64.
+func (t *convTiling) planePitch() int { return oddMultiple(t.patch(0)*t.patch(1), octet) }
+
 // paddedDepth is the depth of a chunk in whole fragments.
 func (t *convTiling) paddedDepth() int {
 	if t.way == byHalves {
@@ -148,6 +151,8 @@ func (t *convTiling) patchElements() int {
 	switch t.way {
 	case byHalves:
 		return elements / t.tile[t.lastLoop()] * t.placePitch()
+	case byDoubles:
+		elements = t.tile[convImage] * t.tile[convChannel] * t.planePitch()
 	case byThreads:
 		elements = t.tile[convImage] * t.paddedPitches(patchPaddings-1, patchPaddings-1)[0]
 	}
@@ -178,7 +183,7 @@ func (t *convTiling) stagingBytes() int {
 	if t.way == byHalves {
 		return 2*t.zeroPlace() + vectorBytes
 	}
-	return 4*t.zeroPlace() + vectorBytes
+	return 4 * t.zeroPlace()
 }
 
 // inResultOrder puts values for the loops over the result in the order of its axes.

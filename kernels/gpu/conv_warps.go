@@ -1,7 +1,6 @@
 package gpu
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/weft/weft/graph"
@@ -29,9 +28,6 @@ func (c *conv) newWarpSums(d graph.DType) warpSums {
 			row[j] = c.mutable(typeNames[d], "0")
 		}
 		w.sums = append(w.sums, row)
-	}
-	if c.depth() < c.paddedDepth() || c.uneven() {
-		c.write(c.staged, c.memory, c.b.Const(c.zeroPlace()), slices.Repeat([]string{"0"}, vectorBytes/c.staged.Size()), "")
 	}
 	return w
 }
@@ -88,6 +84,7 @@ func (w warpSums) under(column, depth *index.Expr) index.Position {
 }
 
 // inSum limits a position in a chunk's depth, in units of that many elements, and says whether it is a term of the sum.
+// If not, both operands must be zero, so that no padding meets an infinity.
 func (w warpSums) inSum(chunk convChunk, k *index.Expr, unit int) (depth *index.Expr, live string) {
 	cols := w.tile[convFilterCol]
 	if rest := w.Loops[convFilterRow] % w.tile[convFilterRow]; rest > 0 && k.Max >= rest*cols {
@@ -95,14 +92,6 @@ func (w warpSums) inSum(chunk convChunk, k *index.Expr, unit int) (depth *index.
 	}
 	k, inChunk := w.clamp(k, w.depth()/unit)
 	return w.b.Mul(k, unit), both(live, inChunk)
-}
-
-// orZeros prints a place in the patch if live holds, and otherwise that of some zeros, so that no padding meets an infinity.
-func (w warpSums) orZeros(live string, place *index.Expr) string {
-	if live == "" {
-		return w.index(place)
-	}
-	return fmt.Sprintf("(%s ? %s : %d)", live, w.index(place), w.zeroPlace())
 }
 
 func (w warpSums) spill(sums string, place func(*index.Expr, index.Position) *index.Expr) {
