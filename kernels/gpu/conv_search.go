@@ -27,7 +27,10 @@ func (t Target) convForm(c graph.Convolution, library bool) *plan.ConvForm {
 	}
 	form := &plan.ConvForm{Parts: best.parts}
 	if best.lastLoop() == convChannel {
-		form.Run = octet
+		// Chunks divide the channels evenly, and whole fragments waste less, unless the channels are few.
+		if form.Run = octet; best.Loops[convChannel] > 8*octet {
+			form.Run = fragment
+		}
 	}
 	return form
 }
