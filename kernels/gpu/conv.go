@@ -236,12 +236,6 @@ func (c *conv) finish(m convMultiplier) {
 	})
 	c.line("%s", c.Barrier)
 
-	var product *kernels.Value
-	for _, v := range c.Values {
-		if v.Kind == kernels.Product {
-			product = v
-		}
-	}
 	length, start := graph.Shape(whole[axes:]).Size(), b.Flatten(origin[axes:], whole[axes:])
 	width := index.GCD(quad, index.GCD(run, length))
 	shape := append(graph.Shape(outer[:axes:axes]), run/width)
@@ -271,7 +265,7 @@ func (c *conv) finish(m convMultiplier) {
 			for j := range width {
 				points = append(points, c.point(nil, plan.Row, b.Shift(b.Mul(offset, width), j), live))
 			}
-			c.addSplits(product, points[len(points)-width:], sums, place, c.splits, perSplit)
+			c.addSplits(points[len(points)-width:], sums, place, c.splits, perSplit)
 		}
 		c.store(c.Stores, points, "")
 	})
@@ -282,9 +276,9 @@ func (c *conv) weightAfter() int {
 	return len(c.Needed(storedValues(c.Stores), func(v *kernels.Value) bool { return !v.PerRow }))
 }
 
-// addSplits gives v, at neighbouring points, the sum of count vectors in shared memory.
-func (e *emitter) addSplits(v *kernels.Value, points []*point, memory string, first *index.Expr, count, pitch int) {
-	width := len(points)
+// addSplits gives the product, at neighbouring points, the sum of count vectors in shared memory.
+func (e *emitter) addSplits(points []*point, memory string, first *index.Expr, count, pitch int) {
+	width, v := len(points), e.Values[slices.IndexFunc(e.Values, func(v *kernels.Value) bool { return v.Kind == kernels.Product })]
 	for split := range count {
 		vector := e.constant(e.vectorType(graph.Float32, width), e.vectorAt(graph.Float32, width, memory, e.b.Shift(first, split*pitch)))
 		for j, p := range points {

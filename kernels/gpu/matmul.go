@@ -141,24 +141,8 @@ func (m *matmul) finish(r results, lines [2][]*index.Expr, run int) {
 	}
 	m.line("%s", m.Barrier)
 
-	var product *kernels.Value
-	for _, v := range m.Values {
-		if v.Kind == kernels.Product {
-			product = v
-		}
-	}
 	for i, place := range r.places {
-		points := r.points[i*r.width:][:r.width]
-		for split := range m.splits {
-			vector := m.constant(m.vectorType(graph.Float32, r.width), m.vectorAt(graph.Float32, r.width, partials, b.Shift(place, split*perSplit)))
-			for j, p := range points {
-				if term := m.element(vector, r.width, j); split == 0 {
-					p.names[product] = term
-				} else {
-					p.names[product] = m.constant("float", p.names[product]+" + "+term)
-				}
-			}
-		}
+		m.addSplits(r.points[i*r.width:][:r.width], partials, place, m.splits, perSplit)
 	}
 	m.store(m.Stores, r.points, "")
 }

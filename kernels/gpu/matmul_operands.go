@@ -1,9 +1,6 @@
 package gpu
 
 import (
-	"fmt"
-
-	"github.com/weft/weft/graph"
 	"github.com/weft/weft/internal/index"
 	"github.com/weft/weft/kernels"
 )
@@ -76,15 +73,7 @@ func (m *matmul) share(pieces []piece) {
 	for _, part := range pieces {
 		m.compute([]*kernels.Value{part.value}, part.points)
 		for i, place := range part.places {
-			values := make([]string, part.width)
-			for j, p := range part.points[i*part.width:][:part.width] {
-				if values[j] = p.name(part.value); part.value.DType != m.staged {
-					values[j] = m.expression(graph.Cast, part.value.DType, m.staged, values[j])
-				}
-				if p.live != "" {
-					values[j] = fmt.Sprintf("%s ? %s : %s", p.live, values[j], m.literal(m.staged, 0))
-				}
-			}
+			values := m.stagedValues(part.value, m.staged, part.points[i*part.width:][:part.width])
 			m.write(m.staged, part.shared, place, values, part.wanted[i])
 		}
 	}
