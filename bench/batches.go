@@ -45,7 +45,7 @@ func printBatches(out io.Writer, w workload, most int, seed uint64) error {
 		}
 	}
 	slices.Sort(firsts)
-	fmt.Fprintf(out, "a new size adds %v at the median, and 5 ms or more in %d calls: %v\n", firsts[most/2], len(slow), slow[:min(len(slow), 20)])
+	report := fmt.Sprintf("a new size adds %v at the median, and 5 ms or more in %d calls: %v\n", firsts[most/2], len(slow), slow[:min(len(slow), 20)])
 
 	// A size just past one that has a plan is the worst case.
 	sizes := []int{1, 2, 3}
@@ -70,7 +70,10 @@ func printBatches(out io.Writer, w workload, most int, seed uint64) error {
 		slices.Sort(times[0][:])
 		slices.Sort(times[1][:])
 		own, among := times[0][repeats/2], times[1][repeats/2]
-		fmt.Fprintf(out, "size %4d %10v among others, %10v alone: %.2f\n", size, among, own, float64(among)/float64(own))
+		report += fmt.Sprintf("size %4d %10v among others, %10v alone: %.2f\n", size, among, own, float64(among)/float64(own))
+	}
+	if err == nil {
+		_, err = io.WriteString(out, report)
 	}
 	return err
 }

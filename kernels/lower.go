@@ -60,12 +60,12 @@ type element struct {
 
 func (l *lowering) member(n *graph.Node, at index.Position) *Value {
 	b := l.Index
-	switch {
-	case n.Op == graph.Scan:
+	switch n.Op {
+	case graph.Scan:
 		return l.combine(Scan, n, l.value(n.In[0], plan.OperandPosition(b, n)))
-	case n.Op == graph.Segment:
+	case graph.Segment:
 		return l.combine(Reduce, n, l.segment(n, at))
-	case n.Op == graph.MatMul || n.Op == graph.Conv:
+	case graph.MatMul, graph.Conv:
 		l.Product = plan.ProductOf(n)
 		for i, operand := range n.In {
 			if !l.storedOperands {

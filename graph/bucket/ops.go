@@ -68,12 +68,12 @@ func (w *widener) widen(s step) array {
 	if slices.ContainsFunc(attr, number.varies) {
 		return refused
 	}
-	switch class := s.Op.Class(); {
-	case class == graph.Marker:
+	switch s.Op.Class() {
+	case graph.Marker:
 		return array{s.Node, in[0].layout}
-	case class == graph.Pointwise:
+	case graph.Pointwise:
 		return s.remade(in, s.alignAllBut(in, -1))
-	case class == graph.Reduction:
+	case graph.Reduction:
 		in[0].Node = w.masked(*in[0], s.Combiner().Identity(s.DType), s.Attr...)
 		for i, a := range in[0].layout {
 			if !slices.Contains(s.Attr, i) {

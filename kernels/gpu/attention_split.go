@@ -60,6 +60,7 @@ type splitAttention struct {
 	*emitter
 	*kernels.Flash
 	splitTiling
+	operands          []*kernels.Value
 	lane, slot, split *index.Expr
 	firstRow, kvHead  *index.Expr
 	// offset is the causal one, filled how many keys any query sees, and newest the position of any new key.
@@ -85,7 +86,7 @@ type key struct {
 // splitAttention prints a split Flash and returns how many blocks it takes.
 func (e *emitter) splitAttention() (blocks int) {
 	tiling, _ := e.tileSplit(e.Flash.Attention)
-	a, b := &splitAttention{emitter: e, Flash: e.Flash, splitTiling: tiling}, e.b
+	a, b := &splitAttention{emitter: e, Flash: e.Flash, splitTiling: tiling, operands: e.Flash.Operands}, e.b
 	grid := []int{a.Batch * a.Heads * a.Queries / a.rows, a.splits}
 	block := b.Unflatten(e.variable("block", grid[0]*grid[1]), grid)
 	a.firstRow, a.split, a.lane, a.slot = b.Mul(block[0], a.rows), block[1], b.Mod(e.thread, a.lanes), b.Div(e.thread, a.lanes)
@@ -131,21 +132,21 @@ func (a *splitAttention) pointAt(offset *index.Expr) *point {
 
 // isSettled reports whether an operand of one element, if there is one, is known before earlier launches end.
 func (a *splitAttention) isSettled(operand int) bool {
-	return operand >= len(a.Flash.Operands) ||
-		!slices.ContainsFunc(a.missing(a.Flash.Operands[operand:][:1], []*point{a.pointAt(a.b.Const(0))}), func(v *kernels.Value) bool {
+	return operand >= len(a.operands) ||
+		!slices.ContainsFunc(a.missing(a.operands[operand:][:1], []*point{a.pointAt(a.b.Const(0))}), func(v *kernels.Value) bool {
 			return v.Kind == kernels.Load && !a.settled(v)
 		})
 }
 
 func (a *splitAttention) findPositions() {
 	position := func(operand int) string {
-		return a.define("i32", "(i32)"+a.elements(a.Flash.Operands[operand], []*point{a.pointAt(a.b.Const(0))})[0])
+		return a.define("i32", "(i32)"+a.elements(a.operands[operand], []*point{a.pointAt(a.b.Const(0))})[0])
 	}
 	if a.filled = fmt.Sprint(a.Keys); a.Causal {
 		a.offset = position(graph.AttnOffset)
 		a.filled = a.define("i32", fmt.Sprintf("%s < %d ? %[1]s + %[3]d : %[4]d", a.offset, a.Keys-a.Queries, a.Queries, a.Keys))
 	}
-	if len(a.Flash.Operands) > plan.NewPosition {
+	if len(a.operands) > plan.NewPosition {
 		a.newest = position(plan.NewPosition)
 	}
 }
@@ -193,7 +194,7 @@ func (a *splitAttention) newKey() key {
 }
 
 func (a *splitAttention) key(number *index.Expr, present string, row *index.Expr, operand int) key {
-	k := key{number: number, present: a.define("bool", present), from: [2]*kernels.Value(a.Flash.Operands[operand:])}
+	k := key{number: number, present: a.define("bool", present), from: [2]*kernels.Value(a.operands[operand:])}
 	for i, size := range []int{a.Size, a.ValueSize} {
 		k.points[i] = a.vector(row, size, k.present)
 	}
@@ -215,7 +216,7 @@ func (a *splitAttention) float(v float64) string {
 func (a *splitAttention) loadQueries() {
 	for row := range a.rows {
 		points := a.vector(a.b.Shift(a.firstRow, row), a.Size, "")
-		a.queries = append(a.queries, a.elements(a.Flash.Operands[graph.AttnQueries], points))
+		a.queries = append(a.queries, a.elements(a.operands[graph.AttnQueries], points))
 	}
 }
 
@@ -237,10 +238,10 @@ func (a *splitAttention) score(row int, k key, elements []string) string {
 		seen += fmt.Sprintf(" && %s <= %s + %s", a.index(k.number), a.offset, a.index(a.b.Mod(query, a.Queries)))
 	}
 	if a.Masked {
-		seen += " && " + a.elements(a.Flash.Operands[graph.AttnMask], at)[0]
+		seen += " && " + a.elements(a.operands[graph.AttnMask], at)[0]
 	}
 	if a.Biased {
-		score += " + " + a.elements(a.Flash.Operands[graph.AttnBias], at)[0]
+		score += " + " + a.elements(a.operands[graph.AttnBias], at)[0]
 	}
 	return a.constant("float", fmt.Sprintf("%s ? %s : %s", seen, score, a.float(math.Inf(-1))))
 }
