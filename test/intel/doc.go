@@ -15,4 +15,8 @@
 // driver/standin.h lists its settings, which Set and Get reach.
 //
 // This package's own test compiles a folder of kernels to machine code with ocloc.
+//
+// To stay within minutes, .ci/intel by default leaves out the random graphs, the sweeps of sorts and the hard
+// cases that -short skips, and for tgllp and dg2 takes half of the kernels only as far as SPIR-V. Its
+// jobs heavy, no_float64 and compiles_fully do the rest.
 package intel
