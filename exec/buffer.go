@@ -11,8 +11,8 @@ import (
 // ErrFreed is the error for using a Buffer after Free.
 var ErrFreed = errors.New("the tensor's memory was released by Free")
 
-// Buffer is the bytes of one array. It moves to whichever device uses it, and
-// its memory is recycled when it becomes unreachable.
+// Buffer is the bytes of one array, which others may follow if it is from a plan that several
+// sizes share. It moves to whichever device uses it, and its memory is recycled when it becomes unreachable.
 type Buffer struct {
 	size int
 	// resident is block if that is a device's own memory, so that a launch can bind it with no lock.
@@ -79,7 +79,7 @@ func (b *Buffer) Free() {
 	b.freed = true
 }
 
-// Read waits for b's contents and copies them to dst, which has b's size.
+// Read waits for b's contents and copies the first len(dst) bytes to dst.
 func (b *Buffer) Read(dst []byte) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()

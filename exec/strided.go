@@ -79,13 +79,13 @@ func (d *Device) newBuffer(bytes int, fill func(t *timeline, dst *block) error) 
 
 // ReadStrided is Read into a matrix. It leaves the gaps as they are.
 func (b *Buffer) ReadStrided(dst Strided) error {
-	if len(dst.Data) == b.size {
+	if len(dst.Data) == dst.bytes() {
 		return b.Read(dst.Data)
 	}
 	if err := b.downloadStrided(dst); !errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
-	packed, err := Uninitialised[byte](b.size)
+	packed, err := Uninitialised[byte](dst.bytes())
 	if err == nil {
 		err = b.Read(packed)
 	}

@@ -35,6 +35,8 @@ type family struct {
 	traces *lru.Cache[*bucket.Trace] // by lengths; one with no program failed
 	// ahead is the length up to which plans have been asked for.
 	ahead int
+	// freezings is the count at which the traces were last known to be good.
+	freezings uint64
 }
 
 // widening finds a wider plan for one call.
@@ -81,25 +83,37 @@ func (w *widening) widen(device *Device, wanted func() bucket.Trace) (wide bucke
 	}
 	actual := wanted()
 	w.learn(actual.Program)
+	wide, ok = w.climb(actual)
+	if now := freezings.Load(); !ok && now != w.freezings {
+		// The traces may be from before a Var was frozen or thawed.
+		w.traces.Clear()
+		w.ahead, w.freezings = 0, now
+		wide, ok = w.climb(actual)
+	}
+	if ok {
+		w.compileAhead(device, len(actual.Nodes))
+	}
+	return wide, ok
+}
+
+// climb widens a trace to the next lengths on the ladder.
+func (w *widening) climb(actual bucket.Trace) (bucket.Trace, bool) {
 	// A function may have a longest length, which a coarse step would pass.
 	ladder := w.ladder
 	for w.at(w.changed(w.lengths, ladder.Above)).Program == nil {
 		if ladder.Grain > 1 {
 			ladder.Grain /= 2
 		} else if ladder.Rungs *= 2; ladder.Rungs > finestRungs {
-			return wide, false
+			return bucket.Trace{}, false
 		}
 	}
-	if wide, ok = w.widenTo(actual, w.changed(w.lengths, ladder.Above)); ok {
-		w.compileAhead(device, len(actual.Nodes))
-	}
-	return wide, ok
+	return w.widenTo(actual, w.changed(w.lengths, ladder.Above))
 }
 
 // learn notes which axes vary, and chooses the ladder when there is a new one.
 func (w *widening) learn(p *graph.Program) {
 	if w.traces == nil {
-		w.varies, w.traces = make([]bool, len(w.lengths)), lru.New[*bucket.Trace](maxWideTraces)
+		w.varies, w.traces, w.freezings = make([]bool, len(w.lengths)), lru.New[*bucket.Trace](maxWideTraces), freezings.Load()
 	}
 	before := slices.Clone(w.varies)
 	for i, length := range w.lengths {
@@ -180,7 +194,7 @@ func (w *widening) compileAhead(device *Device, nodes int) {
 		rungs = append(rungs, w.ahead)
 	}
 	work := make(chan bucket.Trace, len(rungs))
-	for _, rung := range slices.Backward(rungs[max(0, len(rungs)-maxNodesAhead/nodes):]) {
+	for _, rung := range slices.Backward(rungs[max(0, len(rungs)-maxNodesAhead/max(1, nodes)):]) {
 		at := w.changed(w.lengths, func(int) int { return rung })
 		if own := w.at(at); own.Program != nil {
 			if wide, ok := w.widenTo(own, at); ok {

@@ -38,7 +38,11 @@ func Grain(p *graph.Program, length int) int {
 		if class := n.Op.Class(); class != graph.Opaque && class != graph.Reduction {
 			continue
 		}
-		fixed, work = fixed+launchNs, work+float64(max(n.Size(), n.In[0].Size()))/elementsPerNs
+		elements := n.Size()
+		if len(n.In) > 0 { // a user's kernel may have none
+			elements = max(elements, n.In[0].Size())
+		}
+		fixed, work = fixed+launchNs, work+float64(elements)/elementsPerNs
 		if n.DType.IsHalf() {
 			work += products(n) / halfProductsPerNs
 		} else {

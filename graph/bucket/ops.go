@@ -333,15 +333,17 @@ func (s step) attention(in []*array, result layout) array {
 		return refused
 	}
 	wanted := graph.AttendingOf(s.traces[actual].Nodes[s.number])
+	// Only if it is causal from the first key on can no true query see a key beyond the true ones.
+	offset := in[graph.AttnOffset].Node
+	hidden := offset.Op == graph.Const && offset.Bits == 0 && q.layout[rows].length() == k.layout[rows].length()
 	for i, x := range in {
 		*x = s.compact(*x, everyAxis(x)...)
 		switch {
-		case i == graph.AttnOffset && !wanted.Has(i):
+		case i == graph.AttnOffset && !wanted.Has(i) && !hidden:
 			x.Node = s.integer(constant(k.Shape[rows]), nil)
 		case i == graph.AttnScale || i == graph.AttnOffset:
 		case i == graph.AttnMask:
-			// A query that is not causal from the first key on could see a later one.
-			if offset := wanted.In[graph.AttnOffset]; offset.Op != graph.Const || offset.Bits != 0 || q.layout[rows].length() != k.layout[rows].length() {
+			if !hidden {
 				x.Node = s.masked(*x, 0, last)
 			}
 		case i == graph.AttnBias || i == graph.AttnKeep:
