@@ -118,7 +118,8 @@ func TestLinesReachThePlan(t *testing.T) {
 	for _, l := range d.Plan.Launches {
 		if main := d.Plan.Graph.Nodes[l.Main]; main.Op == "matmul" {
 			products[d.Plan.Graph.Origins[main.Origin].String()]++
-			assert.InDelta(t, 2*64*32*32, l.Ops, 0)
+			maps := int(l.Ops) - 2*64*32*32 // those fused after it, a few for each of 32*32 or 64*32 results
+			assert.True(t, maps >= 0 && maps <= 10*32*32 && maps%(32*32) == 0, "%v ops", l.Ops)
 		}
 	}
 	assert.Equal(t, map[string]int{line: 2, "gradient of " + line: 3}, products)
