@@ -54,15 +54,6 @@ func ReductionOf(combiner Op) Op {
 	return ReduceSum + Op(slices.Index([]Op{Add, Mul, Max, Min}, combiner))
 }
 
-// ReducedShape returns the lengths of the axes that a reduction removes.
-func (n *Node) ReducedShape() Shape {
-	shape := make(Shape, len(n.Attr))
-	for i, axis := range n.Attr {
-		shape[i] = n.In[0].Shape[axis]
-	}
-	return shape
-}
-
 // ReducedLast returns the order of the operand's axes that puts a reduction's at the end.
 func (n *Node) ReducedLast() []int {
 	var order []int

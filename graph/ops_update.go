@@ -35,8 +35,3 @@ func updateGrad(g, y *Node, in []*Node, i int) *Node {
 func ClampedStart(start *Node, last int) *Node {
 	return Map(Max, Map(Min, start, Fill(Int64, start.Shape, Bits(last))), start.Like(0))
 }
-
-// Line returns the shape of that rank whose only long axis is axis.
-func Line(rank, axis, length int) Shape {
-	return Shape(slices.Repeat([]int{1}, rank)).With(axis, length)
-}

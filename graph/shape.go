@@ -15,6 +15,11 @@ const (
 // Shape is the length of each axis. It is never modified once a Node has it.
 type Shape []int
 
+// Line returns the shape of that rank whose only long axis is axis.
+func Line(rank, axis, length int) Shape {
+	return Shape(slices.Repeat([]int{1}, rank)).With(axis, length)
+}
+
 // Size returns the number of elements.
 func (s Shape) Size() int {
 	size := 1

@@ -36,8 +36,8 @@ func wrapDevice(d *exec.Device, err error) (*Device, error) {
 	return opened.devices[d], nil
 }
 
-// OpenDevice returns the device with that name: "cpu", "cuda" or "cuda:N". The
-// device "oracle" is a slow evaluator that fuses nothing, for checking results.
+// OpenDevice returns the device with that name: "cpu", "cuda", "rocm", "ze" or, for one of
+// several cards, such as "cuda:1". The device "oracle" is a slow evaluator that fuses nothing, for checking results.
 func OpenDevice(name string) (*Device, error) { return wrapDevice(devices.Open(name)) }
 
 // DefaultDevice returns the device of tensors that were not moved with To: the

@@ -9,5 +9,5 @@
 // and [Do] call a step once; [Compile] traces it and then replays it.
 //
 // Names and meanings follow the Python array API standard. Everything here is
-// safe for concurrent use, except a Tx, which belongs to its step.
+// safe for concurrent use. A Tx is valid only until its step returns.
 package tensor

@@ -46,14 +46,6 @@ type input struct {
 	argument  int
 }
 
-type varUse struct {
-	variable *Var
-	argument int
-	input    int
-	version  uint64
-	written  bool
-}
-
 // arguments are the tensors and Vars of a call to a compiled function.
 type arguments struct {
 	values []*value
@@ -137,8 +129,6 @@ func (j *job) load(key []byte, program func() *graph.Program, r *graph.Recording
 	}
 	return err
 }
-
-func lockingOrder(a, b varUse) int { return cmp.Compare(a.variable.id, b.variable.id) }
 
 var bufferLists = sync.Pool{New: func() any { return new([]*exec.Buffer) }}
 
@@ -242,51 +232,4 @@ func (j *job) bindVars(buffers []*exec.Buffer, vars []varUse) (faults, error) {
 		buffers[use.input] = use.variable.buffer
 	}
 	return earlier, nil
-}
-
-// admit checks that a step may go ahead on Vars, which are locked, and returns the
-// faults still to be heard from of the steps that last wrote those to be written.
-func admit(vars []varUse) (earlier faults, err error) {
-	var seen faults
-	for _, use := range vars {
-		v := use.variable
-		if use.version != 0 && use.version != v.version {
-			return nil, ErrConflict
-		}
-		if v.lostWrite.Load() != nil {
-			if lost := v.lostWrite.Swap(nil); lost != nil {
-				return nil, *lost
-			}
-		}
-		// Vars that one step wrote share one list.
-		if use.written && len(v.faults) > 0 && (len(seen) == 0 || &seen[0] != &v.faults[0]) {
-			seen = v.faults
-			rest, err := seen.unreported()
-			if err != nil {
-				return nil, err
-			}
-			earlier = earlier.union(rest)
-		}
-	}
-	return earlier, nil
-}
-
-func lock(vars []varUse) {
-	for _, use := range vars {
-		if use.written {
-			use.variable.mu.Lock()
-		} else {
-			use.variable.mu.RLock()
-		}
-	}
-}
-
-func unlock(vars []varUse) {
-	for _, use := range vars {
-		if use.written {
-			use.variable.mu.Unlock()
-		} else {
-			use.variable.mu.RUnlock()
-		}
-	}
 }

@@ -13,11 +13,13 @@ import (
 	"github.com/weft/weft/tensor"
 )
 
-// The lengths that a function derives from these may be 0 or 1 where those of its shared plan are not.
+// The lengths that a function derives from these may be 1 where those of its shared plan are not.
 var edgeSizes = []int{9, 7, 2, 3, 5, 1, 6}
 
 func TestOpsAgreeAtTheSmallestSizes(t *testing.T) {
 	type T = *tensor.Tensor
+	cpu, err := tensor.OpenDevice("cpu") // widening is alike on every device, and these are hundreds of plans
+	require.NoError(t, err)
 	causal := tensor.AttentionConfig{Causal: true}
 	// x is [2, length, 3].
 	for name, f := range map[string]func(r *tensor.Rand, x T) T{
@@ -47,13 +49,17 @@ func TestOpsAgreeAtTheSmallestSizes(t *testing.T) {
 			values, indices := x.TopK(1, 1)
 			return values.Add(indices)
 		},
-		"order with NaN": func(_ *tensor.Rand, x T) T { return x.TakeAlong(1, x.Log().ArgSortDescending(1)).Add(x.Log().ArgSort(1)) },
+		"order with NaN": func(_ *tensor.Rand, x T) T {
+			return x.TakeAlong(1, x.Log().ArgSortDescending(1)).Add(x.Log().ArgSort(1))
+		},
 		"search": func(_ *tensor.Rand, x T) T {
 			return x.Add(x.Flatten().Sort(0).SearchSorted(x.Sin())).Add(x.IsIn(x.Index(2, 0)))
 		},
-		"products":   func(_ *tensor.Rand, x T) T { return x.CumProd(1).Add(x.ProdKeep(1)) },
-		"moments":    func(_ *tensor.Rand, x T) T { return x.Variance(0, 0, 1).Add(x.LogSumExp(0, 1)) },
-		"logic":      func(_ *tensor.Rand, x T) T { return x.Mul(x.GreaterScalar(-0.9).AllKeep(1)).Add(x.ReLU().CountNonzero()) },
+		"products": func(_ *tensor.Rand, x T) T { return x.CumProd(1).Add(x.ProdKeep(1)) },
+		"moments":  func(_ *tensor.Rand, x T) T { return x.Variance(0, 0, 1).Add(x.LogSumExp(0, 1)) },
+		"logic": func(_ *tensor.Rand, x T) T {
+			return x.Mul(x.GreaterScalar(-0.9).AllKeep(1)).Add(x.ReLU().CountNonzero())
+		},
 		"repeats":    func(_ *tensor.Rand, x T) T { return x.Repeat(1, 2).Mul(x.Tile(1, 2, 1)) },
 		"difference": func(_ *tensor.Rand, x T) T { return x.Diff(1).Pad(1, 1, 0, 1).Mul(x) },
 		"diagonal":   func(_ *tensor.Rand, x T) T { return x.MatMul(x.T()).Add(tensor.Eye(x.Dim(1))).Diagonal(0) },
@@ -79,7 +85,7 @@ func TestOpsAgreeAtTheSmallestSizes(t *testing.T) {
 					y := f(tx.Rand(), in[0].Slice(1, 1, tensor.End).Cast(tensor.Float64))
 					return several{y, tensor.Grad(y.Sin().Sum(), in[0])[0]}
 				}
-			}, each(edgeSizes, func(n int) several { return several{wave(2, max(n, 2), 3)} }))
+			}, each(edgeSizes, func(n int) several { return several{wave(2, max(n, 2), 3).To(cpu)} }))
 		})
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"unsafe"
 	"weak"
@@ -195,13 +194,6 @@ func (f *Func[In, Out]) call(tx *Tx, in In) Out {
 func (f *Func[In, Out]) callsItself() bool {
 	tracer := f.tracer.Load()
 	return tracer != nil && *tracer == goroutineName()
-}
-
-// goroutineName returns the start of a stack dump, such as "goroutine 7". Go has no other way to tell.
-func goroutineName() string {
-	var dump [32]byte
-	name, _, _ := bytes.Cut(dump[:runtime.Stack(dump[:], false)], []byte(" ["))
-	return string(name)
 }
 
 // placeholders returns a function that makes a stand-in for each tensor argument in turn.

@@ -1,6 +1,7 @@
 package tensor_test
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"testing"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/weft/weft/tensor"
 )
+
+var updatingSteps = flag.Int("updates", 40, "how many random steps to update Vars with")
 
 // shuffledUpdates returns a step that updates, copies and swaps Vars of shape [4, 2], and returns some of what it made.
 func shuffledUpdates(seed uint64, vars []*tensor.Var) func(*tensor.Tx, *tensor.Tensor) several {
@@ -49,7 +52,7 @@ func shuffledUpdates(seed uint64, vars []*tensor.Var) func(*tensor.Tx, *tensor.T
 func TestUpdatesInPlaceChangeNothingElse(t *testing.T) {
 	oracle, err := tensor.OpenDevice("oracle")
 	require.NoError(t, err)
-	for seed := range uint64(5 * *sizedGraphs) {
+	for seed := range uint64(*updatingSteps) {
 		var seen [2]string
 		for way, device := range []*tensor.Device{oracle, nil} {
 			first := wave(4, 2).To(device)
