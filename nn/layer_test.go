@@ -57,10 +57,16 @@ func TestHalvesAreRoundedOnce(t *testing.T) {
 		// The squares overflow f16.
 		x := tensor.Normal(4, 8).MulScalar(300).Cast(d)
 		require.NoError(t, tensor.Eval(x))
-		for _, l := range []nn.Layer{nn.NewLayerNorm(8), nn.NewRMSNorm(8), nn.NewBatchNorm(8), nn.NewGroupNorm(2, 8), nn.Activation(nn.GELUTanh)} {
+		for _, l := range []nn.Layer{nn.NewLayerNorm(8), nn.NewRMSNorm(8), nn.NewBatchNorm(8), nn.NewGroupNorm(2, 8)} {
 			got, want := ok(tensor.Run(train(l), x)), ok(tensor.Run(train(l), x.Cast(tensor.Float32)))
 			assert.Equal(t, d, got.DType())
 			assert.Equal(t, values(t, want.Cast(d)), values(t, got), "%T in %v", l, d)
+		}
+		// Half a unit in the last place of the result, and what float32 may lose in 1 + tanh.
+		rounding, got := map[tensor.DType]float64{tensor.F16: 0x1p-11, tensor.BF16: 0x1p-8}[d], values(t, nn.GELUTanh(x.DivScalar(128)))
+		for i, v := range values(t, x.DivScalar(128)) {
+			want := v / 2 * (1 + math.Tanh(math.Sqrt(2/math.Pi)*(v+0.044715*v*v*v)))
+			assert.InDelta(t, want, got[i], rounding*math.Abs(want)+0x1p-22*math.Abs(v), "GELUTanh(%v) in %v", v, d)
 		}
 		for _, l := range []nn.Layer{nn.NewLinear(8, 2), nn.NewLSTM(8, 2, nn.RecurrentConfig{})} {
 			assert.Equal(t, d, ok(tensor.Run(l.Forward, x.ExpandDims(1))).DType())

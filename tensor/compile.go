@@ -27,8 +27,8 @@ type Func[In, Out any] struct {
 	in, out  *layout
 	err      error
 	closed   atomic.Bool
-	tracing  sync.Mutex             // the step function is never called concurrently
-	tracer   atomic.Pointer[string] // the goroutine that is calling it
+	tracing  sync.Mutex   // the step function is never called concurrently
+	tracer   atomic.Int64 // the goroutine that is calling it
 	variants *lru.Cache[signature[Out]]
 	families *lru.Cache[family]
 }

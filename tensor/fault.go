@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/petermattis/goid"
+
 	"github.com/weft/weft/exec"
 	"github.com/weft/weft/graph"
 )
@@ -29,15 +31,13 @@ type fault struct {
 	once     sync.Once
 	err      error
 	reported atomic.Bool
-	// runner is the only goroutine whose later steps may return err. It is empty if the step had no results to carry it.
-	runner string
+	// runner is the only goroutine whose later steps may return err. It is 0 if the step had no results to carry it.
+	runner int64
 }
 
 // keepToSelf sees that no other goroutine's step returns f's error.
 func (f *fault) keepToSelf() {
-	if !f.status.Ready() || f.wait() != nil {
-		f.runner = goroutineName()
-	}
+	f.runner = goid.Get()
 }
 
 func (f *fault) wait() error {
@@ -106,15 +106,11 @@ func (fs faults) pending(over func(*fault) bool) faults {
 // the caller's to see, and the faults that may yet have to be reported.
 func (fs faults) unreported() (rest faults, err error) {
 	var others faults
-	var self string
 	rest = fs.pending(func(f *fault) bool {
 		if err != nil || f.wait() == nil || f.reported.Load() {
 			return err == nil
 		}
-		if self == "" {
-			self = goroutineName()
-		}
-		if f.runner != "" && f.runner != self {
+		if f.runner != 0 && f.runner != goid.Get() {
 			others = append(others, f)
 		} else if !f.reported.Swap(true) {
 			err = fmt.Errorf("an earlier step failed, so its writes were skipped, and this one was not run: %w", f.err)

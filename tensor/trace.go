@@ -9,6 +9,8 @@ import (
 	"unsafe"
 	"weak"
 
+	"github.com/petermattis/goid"
+
 	"github.com/weft/weft/graph"
 	"github.com/weft/weft/graph/bucket"
 )
@@ -184,16 +186,15 @@ func fixedOrder(a, b *slot) int {
 func (f *Func[In, Out]) call(tx *Tx, in In) Out {
 	defer f.tracing.Unlock()
 	defer tx.seal()
-	self := goroutineName()
-	f.tracer.Store(&self)
-	defer f.tracer.Store(nil)
+	f.tracer.Store(goid.Get())
+	defer f.tracer.Store(0)
 	return f.step(tx, in)
 }
 
 // callsItself reports whether the caller is inside f's step function, and so would wait for itself.
 func (f *Func[In, Out]) callsItself() bool {
 	tracer := f.tracer.Load()
-	return tracer != nil && *tracer == goroutineName()
+	return tracer != 0 && tracer == goid.Get()
 }
 
 // placeholders returns a function that makes a stand-in for each tensor argument in turn.

@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -122,12 +123,12 @@ func TestThousandsOfShapesTakeBoundedMemory(t *testing.T) {
 		t.Skip("too heavy for -short")
 	}
 	inTurn(t, func(t *testing.T, mode Mode) {
-		const half = 1000 // more than any cache holds
+		const half = 1100 // more than any cache holds
 		step := mode.step(double)
 		held := func(first int) (heap, device int) {
 			inParallel(half, func(i int) {
 				// The shapes differ but their sizes are few, so a device need not compile for each.
-				shape := []int{1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1}
+				shape := slices.Repeat([]int{1}, 13)
 				size := 1
 				for axis := range shape {
 					shape[axis] += (first + i) >> axis & 1
@@ -147,6 +148,11 @@ func TestThousandsOfShapesTakeBoundedMemory(t *testing.T) {
 		}
 		heap, device := held(0)
 		laterHeap, laterDevice := held(half)
+		// A leak grows in every round, but a GPU may open another of its few streams in any one.
+		for round := 2; round < 5 && laterHeap-heap >= half*1024; round++ {
+			heap = laterHeap
+			laterHeap, laterDevice = held(round * half)
+		}
 		assert.Less(t, laterHeap-heap, half*1024, "bytes of Go's heap")
 		assert.Less(t, laterDevice-device, half*256, "bytes on the device")
 	})
