@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft/weft/exec/card"
+	"github.com/weft/weft/exec/devices"
 	"github.com/weft/weft/interop"
 	"github.com/weft/weft/tensor"
 )
@@ -110,18 +111,19 @@ func TestAnExternalEventIsRecordedByEachLaunchOfAGraph(t *testing.T) {
 const exportedVariable = "INTEROP_TEST_EXPORTED"
 
 func TestAnEventOrdersTwoProcesses(t *testing.T) {
-	o := newOther(t)
 	if exported := os.Getenv(exportedVariable); exported != "" {
-		awaitInChild(t, o, exported)
+		devices.SkipSelfCheck() // the parent has passed it, and is waiting
+		awaitInChild(t, newOther(t), exported)
 		return
 	}
+	o := newOther(t)
 	if os.Getenv("WEFT_TEST_HIPCUDA") != "" {
 		t.Skip("the stand-in driver's events stay within a process")
 	}
 	e := o.event(interop.EventOptions{Interprocess: true})
 	exported, err := e.Export()
 	require.NoError(t, err)
-	resume := o.stallFor(time.Minute) // the child may have kernels to compile before it can look
+	resume := o.stallFor(5 * time.Minute) // a busy machine is slow to start the child
 	require.NoError(t, o.Record(e))
 
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
