@@ -1,6 +1,7 @@
 package tensor
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"runtime"
@@ -124,10 +125,21 @@ func (w *widening) learn(p *graph.Program) {
 	}
 	// One length gains at most a quarter, and several an eighth each.
 	if lengths := w.varying(); len(lengths) == 1 {
-		w.ladder = bucket.Ladder{Grain: bucket.Grain(p, max(lengths[0], 1)), Rungs: 4}
+		w.ladder = bucket.Ladder{Grain: w.grain(p, lengths[0]), Rungs: 4}
 	} else {
 		w.ladder = bucket.Ladder{Grain: 1, Rungs: 8}
 	}
+}
+
+// grain is for a call in which one length varies. p is its program.
+func (w *widening) grain(p *graph.Program, length int) int {
+	programAt := func(length int) *graph.Program {
+		return w.at(w.changed(w.lengths, func(int) int { return length })).Program
+	}
+	if length == 0 { // which shows nothing of the work
+		length, p = 1, cmp.Or(programAt(1), p)
+	}
+	return bucket.Grain(p, programAt(2*length), length)
 }
 
 // varying returns the call's distinct lengths along the axes that vary.

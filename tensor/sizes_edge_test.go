@@ -157,3 +157,19 @@ func TestSizesStillShareAPlanAfterALayerIsThawed(t *testing.T) {
 	}
 	assert.Len(t, used, 1)
 }
+
+func TestASharedPlanStaysSmallWhereWorkGrowsFasterThanTheLength(t *testing.T) {
+	defer tensor.WidenOnHost()()
+	cpu, err := tensor.OpenDevice("cpu")
+	require.NoError(t, err)
+	require.NoError(t, cpu.SetMemoryLimit(cpu.Stats().BytesInUse+8<<20))
+	defer func() { assert.NoError(t, cpu.SetMemoryLimit(0)) }()
+	for _, sizes := range [][]int{{3, 4, 5, 9}, {3, 4, 1, 9}, {3, 4, 0, 9}} {
+		triples := tensor.Compile(func(_ *tensor.Tx, x *tensor.Tensor) *tensor.Tensor {
+			return x.Reshape(x.Size(), 1, 1).Mul(x.ExpandDims(1)).Mul(x)
+		})
+		for _, n := range sizes {
+			mustRun(t, triples.Run, wave(n).To(cpu)).Free()
+		}
+	}
+}

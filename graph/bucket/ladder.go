@@ -2,7 +2,9 @@ package bucket
 
 import (
 	"encoding/binary"
+	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/weft/weft/graph"
 )
@@ -30,36 +32,58 @@ func (l Ladder) Above(length int) int {
 }
 
 // Grain returns a step in a length, which p has, that is small beside the time that a GPU takes just to launch p.
-func Grain(p *graph.Program, length int) int {
+// doubled, unless it is nil, is the program for twice that length, and shows what grows faster than the length does.
+func Grain(p, doubled *graph.Program, length int) int {
+	const largest, startNs, launchNs = 256, 5000, 600
+	work, launches := workOf(p)
+	powers := slices.Repeat([]float64{1}, len(work))
+	if doubled != nil {
+		if more, _ := workOf(doubled); len(more) == len(work) {
+			for i, ns := range work {
+				if ns > 0 {
+					powers[i] = max(1, math.Log2(more[i]/ns))
+				}
+			}
+		}
+	}
+	// The dearest step is the last before the rungs are further apart than the grain.
+	stepNs := func(grain int) (total float64) {
+		step := float64(grain) / float64(length)
+		for i, ns := range work {
+			total += ns * (math.Pow(5*step, powers[i]) - math.Pow(4*step, powers[i]))
+		}
+		return total
+	}
+	grain := 1
+	for grain < largest && stepNs(2*grain) < float64(startNs+launches*launchNs)/5 {
+		grain *= 2
+	}
+	return grain
+}
+
+// workOf returns the nanoseconds that each part of p takes, and how many of those need a launch.
+func workOf(p *graph.Program) (work []float64, launches int) {
 	// Rough rates of an H100.
-	const startNs, launchNs, elementsPerNs, productsPerNs, halfProductsPerNs = 5000, 600, 375, 15e3, 300e3
-	fixed, work := float64(startNs), 0.0
+	const elementsPerNs, productsPerNs, halfProductsPerNs = 375, 15e3, 300e3
 	for _, n := range p.Nodes {
 		if class := n.Op.Class(); class != graph.Opaque && class != graph.Reduction {
 			continue
 		}
-		elements := n.Size()
+		elements, rate := n.Size(), productsPerNs
 		if len(n.In) > 0 { // a user's kernel may have none
 			elements = max(elements, n.In[0].Size())
 		}
-		fixed, work = fixed+launchNs, work+float64(elements)/elementsPerNs
 		if n.DType.IsHalf() {
-			work += products(n) / halfProductsPerNs
-		} else {
-			work += products(n) / productsPerNs
+			rate = halfProductsPerNs
 		}
+		work, launches = append(work, float64(elements)/elementsPerNs, products(n)/rate), launches+1
 	}
 	for i, n := range p.Outputs {
 		if _, isVar := p.Overwrites[i]; !isVar {
-			work += float64(n.Size()) / elementsPerNs
+			work = append(work, float64(n.Size())/elementsPerNs)
 		}
 	}
-	const largest = 256
-	grain := 1
-	for grain < largest && 2*float64(grain)*work/float64(length) < fixed/5 {
-		grain *= 2
-	}
-	return grain
+	return work, launches
 }
 
 func products(n *graph.Node) float64 {

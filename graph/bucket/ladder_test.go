@@ -11,5 +11,5 @@ import (
 
 func TestGrainTakesAKernelWithNoInputs(t *testing.T) {
 	filled := graph.Make(graph.Spec{Op: graph.Custom, DType: graph.Float32, Shape: graph.Shape{1 << 24}, Aux: &graph.Kernel{Name: "fill"}})
-	assert.Equal(t, 1, bucket.Grain(graph.Record([]*graph.Node{filled}, 0).Program(), 8))
+	assert.Equal(t, 1, bucket.Grain(graph.Record([]*graph.Node{filled}, 0).Program(), nil, 8))
 }
