@@ -193,7 +193,8 @@ func huber(op string, x, target *tensor.Tensor, delta float64, options []LossOpt
 }
 
 // BCE is the binary cross-entropy of probabilities. As in PyTorch, it and its
-// gradient stay finite at 0 and 1. BCEWithLogits is more accurate.
+// gradient stay finite at 0 and 1. A probability outside [0, 1] gives NaN.
+// BCEWithLogits is more accurate.
 func BCE(probabilities, target *tensor.Tensor, options ...LossOption) *tensor.Tensor {
 	logs := func(p *tensor.Tensor) (yes, no *tensor.Tensor) {
 		return p.Log().MaximumScalar(-100), p.Neg().Log1p().MaximumScalar(-100)

@@ -10,7 +10,8 @@ import (
 
 // Grad returns the gradient of y, which has one element, for each of xs. The
 // gradients are lazy tensors like any other, so Grad can be applied to them.
-// It is zero for a tensor that y does not depend on.
+// It is zero for a tensor that y does not depend on, but an error for a view,
+// such as a Slice, that was taken of one of y's sources after y was made.
 //
 // Outside a step, a computed tensor forgets how it was made, and a gradient that
 // would pass through one is an error. Inside a step, nothing is forgotten until it ends.
@@ -75,7 +76,11 @@ func gradNodes(ys, seeds, xs []*Tensor) ([]*graph.Node, error) {
 		}
 		yNodes, seedNodes = append(yNodes, y.node), append(seedNodes, seeds[i].precise().Cast(y.DType()))
 	}
-	for _, x := range xs {
+	for i, x := range xs {
+		if len(ys) == 1 && graph.IsAfterthought(x.node, ys[0].node) {
+			return nil, fmt.Errorf("input %d was sliced or reshaped after the result was made, so no gradient passes through it; "+
+				"take the gradient for the whole tensor and slice that, or build the result from the parts", i)
+		}
 		xNodes = append(xNodes, x.precise())
 	}
 	tell(func(w *witness) {

@@ -80,6 +80,24 @@ func (t *Tensor) OneHot(classes int) *Tensor {
 	}, t)
 }
 
+// BinCount counts how many of t's elements equal each number in [0, length), as Int64.
+// Any other makes that run fail with [ErrIndex]. For a weighted count, use PutAdd.
+func (t *Tensor) BinCount(length int) *Tensor {
+	return build("BinCount", func() (*graph.Node, error) {
+		shape := graph.Shape{length}
+		if err := shape.Validate(); err != nil {
+			return nil, err
+		}
+		labels, err := t.within("BinCount", 0, length)
+		if err != nil {
+			return nil, err
+		}
+		// None is negative, but taking them as PutAdd does lets a sum and a count share one sort.
+		labels = t.fromStart(labels, length).Reshape(graph.Shape{t.Size()})
+		return scatterInto(shape, graph.Add, 0, labels, labels.Like(1))
+	}, t)
+}
+
 // SliceAt returns length elements along axis from an offset that is held in a
 // tensor, so a compiled function can move it. If they do not fit, or the offset
 // is negative, that run fails with [ErrIndex].
@@ -124,6 +142,9 @@ func (t *Tensor) within(op string, low, high int) (*graph.Node, error) {
 	if !n.DType.IsInteger() {
 		return nil, fmt.Errorf("indices must be integers, not %v", n.DType)
 	}
+	if graph.Within(n, high) {
+		return n.Cast(Int64), nil // with no check, Eval need not wait and writes need no condition
+	}
 	if !n.DType.IsSigned() {
 		low = max(low, 0) // which also refuses a huge one that turns negative
 	}
@@ -133,10 +154,18 @@ func (t *Tensor) within(op string, low, high int) (*graph.Node, error) {
 // asIndices returns t as checked positions on an axis of some length, counted from its start.
 func (t *Tensor) asIndices(op string, length int) (*graph.Node, error) {
 	at, err := t.within(op, -length, length)
-	if err != nil || !t.DType().IsSigned() {
-		return at, err
+	if err != nil {
+		return nil, err
 	}
-	return where(below(at, 0), plus(at, float64(length)), at), nil
+	return t.fromStart(at, length), nil
+}
+
+// fromStart resolves the negative ones among at, which are t's checked indices.
+func (t *Tensor) fromStart(at *graph.Node, length int) *graph.Node {
+	if !t.DType().IsSigned() {
+		return at
+	}
+	return where(below(at, 0), plus(at, float64(length)), at)
 }
 
 // asOffset returns t's one element, checked to lie in [0, last], in a shape.

@@ -72,6 +72,7 @@ func TestIndicesOutOfRangeFailTheRun(t *testing.T) {
 		"Put: index out of range":                         x.Put(0, tensor.From([]uint64{math.MaxUint64}), one),
 		"ScatterAdd: index out of range: 5":               x.ScatterAdd(0, at(5), one),
 		"OneHot: index out of range: -1 is not in [0, 3)": at(-1).OneHot(3),
+		"BinCount: index out of range: -1":                at(-1).BinCount(3),
 		"SliceAt: index out of range: 2 is not in [0, 2)": x.SliceAt(0, at(2), 2),
 		"UpdateAt: index out of range: -1":                x.UpdateAt(0, at(-1), one),
 	} {

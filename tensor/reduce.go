@@ -246,10 +246,7 @@ func variance(correction float64, finish unaryFunc) reducer {
 func unchanged(x *graph.Node) *graph.Node { return x }
 
 // deviation is a square root whose gradient is 0 at 0, as that of PyTorch's std is.
-func deviation(variance *graph.Node) *graph.Node {
-	constant := is(variance, 0)
-	return where(constant, variance.Like(0), sqrt(where(constant, variance.Like(1), variance)))
-}
+func deviation(variance *graph.Node) *graph.Node { return exceptAtZero(variance, sqrt) }
 
 func logSumExp(x *graph.Node, axes []int) (*graph.Node, error) {
 	wide, d := wideFloat(x), floatType(x.DType)
@@ -276,6 +273,6 @@ func positionOf(best reducer) reducer {
 		if length <= math.MaxInt32 {
 			positions = positions.Cast(Int32) // a GPU's registers are this wide
 		}
-		return where(found, positions, positions.Like(float64(length))).Reduce(graph.ReduceMin, axes...).Cast(Int64), nil
+		return where(found, positions, positions.Like(float64(length-1))).Reduce(graph.ReduceMin, axes...).Cast(Int64), nil
 	}
 }

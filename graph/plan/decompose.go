@@ -48,6 +48,8 @@ func (d decomposer) reduce(x *graph.Node, op graph.Op, axes []int) *graph.Node {
 	lines := linesOf(x, n)
 	if length := lines.Shape[1]; length <= unrolledLength {
 		lines = unroll(length, n.Combiner(), func(i int) *graph.Node { return lines.Slice(1, i, 1, 1) })
+	} else if lines.Shape[0] > 1 && lines.Shape[2] == 1 && d.Chunk(lines.Shape[0], length, false) < length && reducesTransposed(n) {
+		lines = d.reduce(lines.SwapAxes(0, 2), op, []int{1})
 	} else if chunk := d.chunkOf(n); chunk < length {
 		lines = d.reduce(chunks(lines, chunk, n.Combiner()).Reduce(op, 2), op, []int{1})
 	} else {

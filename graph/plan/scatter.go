@@ -19,15 +19,10 @@ const (
 func (d decomposer) scatter(n *graph.Node) *graph.Node {
 	x, indices, axis := n.In[0], n.In[1], n.Attr[0]
 	count, places := x.Shape[axis], n.Shape[axis]
-	indices = graph.Map(graph.Max, graph.Map(graph.Min, indices, indices.Like(float64(places-1))), indices.Like(0))
 	if min(count, places) <= unrolledLength || x.Size() <= denseScatterPairs/places {
-		return d.denseScatter(n, indices)
+		return d.denseScatter(n, clamped(indices, places))
 	}
-	last := len(x.Shape) - 1
-	keys := indices.SwapAxes(axis, last).Cast(graph.Uint32)
-	sorted, order := graph.SplitSorted(d.sort(keys, min(32, bits.Len(uint(places-1)))).SwapAxes(axis, last))
-	starts := stored(graph.SearchSorted(sorted, graph.Positions(indices.Shape.With(axis, places+1), axis), axis,
-		func(element, value *graph.Node) *graph.Node { return graph.Map(graph.Less, element, value) }))
+	sorted, order, starts := d.sortIndices(indices, axis, places)
 	spec, terms := graph.Spec{Op: graph.Segment, Attr: n.Attr}, x.Gather(axis, order).Cast(graph.Widened(x.DType))
 	operands := []*graph.Node{terms, starts.Slice(axis, 0, places, 1), starts.Slice(axis, 1, places, 1)}
 	if sharers := min(max(manySegments/n.Size(), 1), 16); d.SortTile != nil && count > longestSegment*sharers {
@@ -36,6 +31,25 @@ func (d decomposer) scatter(n *graph.Node) *graph.Node {
 		operands = append(operands, chunkTotals(spec, terms, sorted))
 	}
 	return graph.Make(spec, operands...).Cast(n.DType)
+}
+
+func clamped(indices *graph.Node, places int) *graph.Node {
+	return graph.Map(graph.Max, graph.Map(graph.Min, indices, indices.Like(float64(places-1))), indices.Like(0))
+}
+
+// sortIndices also finds where each place's run starts. It works on a matrix whatever
+// the rank, so that Scatters with the same indices, such as a sum and a count, share all this.
+func (d decomposer) sortIndices(indices *graph.Node, axis, places int) (sorted, order, starts *graph.Node) {
+	last, count := len(indices.Shape)-1, indices.Shape[axis]
+	lines, rows := indices.SwapAxes(axis, last), indices.Size()/count
+	keys := clamped(lines.Reshape(graph.Shape{rows, count}), places).Cast(graph.Uint32)
+	sorted, order = graph.SplitSorted(d.sort(keys, min(32, bits.Len(uint(places-1)))))
+	starts = stored(graph.SearchSorted(sorted, graph.Positions(graph.Shape{rows, places + 1}, 1), 1,
+		func(element, value *graph.Node) *graph.Node { return graph.Map(graph.Less, element, value) }))
+	back := func(x *graph.Node) *graph.Node {
+		return x.Reshape(lines.Shape.With(last, x.Shape[1])).SwapAxes(axis, last)
+	}
+	return back(sorted), back(order), back(starts)
 }
 
 func (d decomposer) denseScatter(n, indices *graph.Node) *graph.Node {

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import array_cases
 import attention_cases
+import norm_cases
 import numpy as np
 import pointwise_cases
 import reduction_cases
@@ -20,4 +21,5 @@ if __name__ == "__main__":
         array_cases.add()
         window_cases.add()
         attention_cases.add()
+        norm_cases.add()
     suite.write(str(Path(__file__).parent.parent / "testdata" / "cases.json.gz"))

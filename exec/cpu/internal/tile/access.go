@@ -112,6 +112,9 @@ func (c *compiler) loadLines(v *kernels.Value, offset *index.Expr, bounds []kern
 			copyNs = 8 * lineNs
 		}
 		m.linesAlike = !slices.ContainsFunc(limits, func(l limit) bool { return l.pitch != 0 || !l.isAffine() })
+		if len(v.In) > 0 {
+			c.prefetchGathered(m)
+		}
 		c.emit(step{dst: m.register, addresses: append(addressesOf(limits), a), run: m.load}, shape, ns+c.perElement(m, copyNs))
 	}
 	return m

@@ -71,6 +71,24 @@ func (c *compiler) addPrefetches(accesses []*access) {
 	}
 }
 
+// prefetchGathered emits a step that asks for all of a tile's lines at once, if indices choose them.
+// The processor cannot foresee those, and would wait for each in turn.
+func (c *compiler) prefetchGathered(m *access) {
+	prefetch, size := c.set.Prefetch, m.register.size
+	if prefetch == nil || m.isAffine() || m.step != 1 || m.shape&plane != plane || c.tile[y] == 1 ||
+		c.buffers[m.buffer].Size*size < leastFetched {
+		return
+	}
+	c.steps = append(c.steps, step{when: always, addresses: []*address{m.address}, run: func(f *frame) {
+		o := &f.spare[0]
+		*o = vector.Over(f.buffers[m.buffer], 0)
+		for line := range f.size[y] {
+			o.Ahead = m.start(f, line) * size
+			prefetch(nil, o, nil, nil, f.size[x]*size, 1)
+		}
+	}})
+}
+
 // prefetch asks the primitive that writes dst to fetch the next tile.
 func (m *access) prefetch(f *frame, dst *vector.Operand) {
 	buffer := uintptr(unsafe.Pointer(unsafe.SliceData(f.buffers[m.buffer])))
