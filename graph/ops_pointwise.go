@@ -22,7 +22,7 @@ func init() {
 		Sqrt:  smooth("sqrt", 8, math.Sqrt, func(g, _, y *Node) *Node { return div(g, add(y, y)) }),
 		Rsqrt: smooth("rsqrt", 3, func(x float64) float64 { return 1 / math.Sqrt(x) },
 			func(g, _, y *Node) *Node { return mul(mul(g, y.Like(-0.5)), mul(y, mul(y, y))) }),
-		Exp:         smooth("exp", 8, math.Exp, func(g, _, y *Node) *Node { return mul(g, y) }),
+		Exp:         smooth("exp", 8, exponential, func(g, _, y *Node) *Node { return mul(g, y) }),
 		Expm1:       smooth("expm1", 20, math.Expm1, func(g, x, _ *Node) *Node { return mul(g, Map(Exp, x)) }),
 		Log:         smooth("log", 20, logarithm, func(g, x, _ *Node) *Node { return div(g, x) }),
 		Log1p:       smooth("log1p", 24, math.Log1p, func(g, x, _ *Node) *Node { return div(g, add(x, x.Like(1))) }),

@@ -70,6 +70,14 @@ func absolute(d DType, a, _, _ Bits) Bits {
 	return a
 }
 
+// exponential is math.Exp, which on amd64 overflows a little early.
+func exponential(x float64) float64 {
+	if x > 709 {
+		return math.Exp(x-1) * math.E
+	}
+	return math.Exp(x)
+}
+
 // logarithm scales subnormal numbers first, which math.Log gets wrong on amd64.
 func logarithm(x float64) float64 {
 	if 0 < x && x < 0x1p-1022 {

@@ -45,6 +45,10 @@ func (f *fault) wait() error {
 		var raw [8]byte
 		if f.err = f.status.Read(raw[:]); f.err == nil && raw != [8]byte{} {
 			i, index := graph.ParseStatus(graph.Load(Uint64, raw[:], 0))
+			if i < 0 || i >= len(f.checks) {
+				f.err = fmt.Errorf("the device gave %#x as the status of its index checks, which cannot be; run weft check", raw)
+				return
+			}
 			c := f.checks[i]
 			f.err = &opError{op: c.op, where: c.where, cause: fmt.Errorf("%w: %s is not in [%d, %d)", ErrIndex, index, c.low, c.high)}
 		}

@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"context"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -26,8 +27,10 @@ func (s slowCompiler) Load(p *graph.Program) (exec.Executable, error) {
 func TestAStuckCompileHoldsUpNeitherACancelledWaitNorOtherWork(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	proceed := make(chan struct{})
+	var compiles atomic.Int32
 	d, err := wrapDevice(exec.NewDevice("slow", slowCompiler{before: func(p *graph.Program) {
-		if p.Outputs[0].Size() == 3 {
+		if p.Outputs[0].Size() == 3 && p.Outputs[0].Op == graph.Neg {
+			compiles.Add(1)
 			cancel()
 			<-proceed
 		}
@@ -44,5 +47,5 @@ func TestAStuckCompileHoldsUpNeitherACancelledWaitNorOtherWork(t *testing.T) {
 	values, err := Read[float32](stuck)
 	require.NoError(t, err)
 	assert.Equal(t, []float32{-1, -1, -1}, values)
-	assert.Equal(t, 2, d.Stats().Plans)
+	assert.EqualValues(t, 1, compiles.Load())
 }
