@@ -21,7 +21,7 @@ environment() {
 }
 
 step() {
-  echo "+ $*"
+  echo "+ [${SECONDS}s] $*"
   "$@"
 }
 
