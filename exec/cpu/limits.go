@@ -28,16 +28,13 @@ func chooseMatmul(p plan.Product) plan.Kind {
 }
 
 // chooseChunk splits long lines only where there are too few to share between threads.
-func chooseChunk(lines, length int, contiguous bool) int {
+func chooseChunk(lines, length, abreast int) int {
 	const (
 		piece       = 1 << 14 // elements that are worth a thread's while
 		enoughLines = 16
 		lineLanes   = 512 // lines that lie side by side are combined this many at a time
 	)
-	together := 1
-	if !contiguous {
-		together = min(lines, lineLanes)
-	}
+	together := min(abreast, lineLanes)
 	chunk := max(piece/together, 256)
 	if lines >= enoughLines*together || length < 4*chunk {
 		return length

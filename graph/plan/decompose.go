@@ -48,7 +48,7 @@ func (d decomposer) reduce(x *graph.Node, op graph.Op, axes []int) *graph.Node {
 	lines := linesOf(x, n)
 	if length := lines.Shape[1]; length <= unrolledLength {
 		lines = unroll(length, n.Combiner(), func(i int) *graph.Node { return lines.Slice(1, i, 1, 1) })
-	} else if lines.Shape[0] > 1 && lines.Shape[2] == 1 && d.Chunk(lines.Shape[0], length, false) < length && reducesTransposed(n) {
+	} else if lines.Shape[0] > 1 && lines.Shape[2] == 1 && d.Chunk(lines.Shape[0], length, lines.Shape[0]) < length && reducesTransposed(n) {
 		lines = d.reduce(lines.SwapAxes(0, 2), op, []int{1})
 	} else if chunk := d.chunkOf(n); chunk < length {
 		lines = d.reduce(chunks(lines, chunk, n.Combiner()).Reduce(op, 2), op, []int{1})
@@ -64,7 +64,10 @@ func (d decomposer) chunkOf(reduction *graph.Node) int {
 		// The maps around it can then move in vectors, and so many short rows hide the latency of single loads.
 		return space.runs[len(space.runs)-1]
 	}
-	return d.Chunk(space.Rows, space.Cols, len(space.runs)%2 == 0)
+	if last := len(space.runs) - 1; last%2 == 0 {
+		return d.Chunk(space.Rows, space.Cols, space.runs[last])
+	}
+	return d.Chunk(space.Rows, space.Cols, 1)
 }
 
 // linesOf widens x, and brings the axes that a reduction removes together as the middle of three.
@@ -124,7 +127,7 @@ func isPermuted(x *graph.Node) bool {
 // scan makes a long line parallel: each chunk starts from the combined totals of those before it.
 func (d decomposer) scan(x *graph.Node, combiner graph.Op, axis int) *graph.Node {
 	around := x.Shape.Around(axis)
-	chunk := d.Chunk(around[0]*around[2], around[1], around[2] == 1)
+	chunk := d.Chunk(around[0]*around[2], around[1], around[2])
 	if chunk >= around[1] {
 		return x.Scan(combiner, axis)
 	}

@@ -152,8 +152,8 @@ type Limits struct {
 	// Scores is how many of attention's scores those other ops may store at once, or 0 for the default.
 	Scores int
 	// Chunk says how many elements of each line of a reduction or scan to combine in a first
-	// pass, or length for a single pass. contiguous is whether lines run along the last axis.
-	Chunk func(lines, length int, contiguous bool) int
+	// pass, or length for a single pass. abreast lines lie side by side in memory: 1 if they run along the last axis.
+	Chunk func(lines, length, abreast int) int
 	// SortTile says how many keys of each row to order together in each radix pass, or length for a
 	// single Sort. It is nil where one thread may take a whole row, or a whole segment, of any length.
 	SortTile func(rows, length int) int

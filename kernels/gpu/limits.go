@@ -41,7 +41,8 @@ func (t Target) matmulKind(p plan.Product, library bool) plan.Kind {
 }
 
 // chunk splits lines when the few blocks that they would fill take longer than a second launch.
-func (t Target) chunk(lines, length int, contiguous bool) int {
+func (t Target) chunk(lines, length, abreast int) int {
+	contiguous := abreast == 1
 	perBlock, shortest, longest := 1, 2048, 16384
 	if !contiguous {
 		perBlock, shortest, longest = min(lines, 16), 64, 256

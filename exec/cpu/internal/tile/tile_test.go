@@ -44,7 +44,7 @@ func (b anyLayout) Load(p *graph.Program) (exec.Executable, error) {
 	planned := plan.Build(p, plan.Limits{
 		LaunchNs: 1000, BytesPerNs: 10, OpsPerNs: 10, MulAdd: true,
 		Matmul: func(plan.Product) plan.Kind { return plan.Loop },
-		Chunk:  func(_, length int, _ bool) int { return min(length, 100) },
+		Chunk:  func(_, length, _ int) int { return min(length, 100) },
 	})
 	e := &executable{arenaBytes: planned.ArenaBytes}
 	for _, launch := range planned.Launches {
