@@ -167,7 +167,7 @@ func TestViewerInChromium(t *testing.T) {
 	assert.Equal(t, awkwardName, b.text("#details .name"))
 	assert.Equal(t, 0, b.count("img"))
 	b.click("#open", "")
-	assert.Contains(t, b.text(".box.forward"), "tanh")
+	assert.Contains(t, b.text("#canvas"), "tanh float32[64,32]")
 	b.click("#notice a", "back")
 	b.click("#details a", line)
 	assert.Equal(t, line, b.text("#details h2"))
@@ -175,7 +175,7 @@ func TestViewerInChromium(t *testing.T) {
 	b.click("#search", "")
 	b.call("Input.insertText", object{"text": "</script> TANH"})
 	assert.Positive(t, b.count(".box.faded"))
-	assert.Contains(t, b.text(".box:not(.faded)"), "tanh")
+	assert.Contains(t, b.text(".box:not(.faded)"), "Tanh")
 
 	position := func(field string) float64 {
 		return b.eval(`document.querySelector(".box").getBoundingClientRect().%s`, field).(float64)
