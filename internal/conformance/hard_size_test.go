@@ -2,9 +2,9 @@ package conformance
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"

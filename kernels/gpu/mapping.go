@@ -47,8 +47,7 @@ func chooseRowMapping(nest *kernels.Nest, target Target) rowMapping {
 	perStep := m.rowWidth * m.colWidth
 	m.hold = m.steps(nest.Cols) == 1 || m.steps(nest.Cols)*perStep <= min(maxHeld, maxUnrolled/work)
 	m.unroll = max(1, min(8, maxHeld/2/perStep, maxUnrolled/2/work/perStep))
-	singly := m.rowsFirst && perStep == 1 && nest.Rows*m.lanes <= 4*target.busy()
-	if singly || m.lanes == Threads && nest.Rows <= 2*target.Processors*m.rowWidth {
+	if m.lanes == Threads && nest.Rows <= 2*target.Processors*m.rowWidth {
 		// With few blocks on a processor there are registers to spare, and only more loads in flight hide their latency.
 		const mostLoaded = 144 // elements, which take registers
 		m.unroll = max(m.unroll, min(3*m.unroll, 3*maxUnrolled/2/work/perStep, mostLoaded/perStep/max(1, len(streams(nest, nest.Values, nil)))))
