@@ -160,7 +160,7 @@ func (r *Recording) Program() *Program {
 		}
 		in := lookUp(s.in)
 		if r.isBatch(s) {
-			line := Shape(slices.Repeat([]int{1}, len(spec.Shape))).With(0, spec.Shape[0])
+			line := Line(len(spec.Shape), 0, spec.Shape[0])
 			start := Make(Spec{Op: Scalar, DType: Int64, Attr: []int{r.slot(Int64, Bits(spec.Attr[0]))}})
 			spec.Op, spec.Attr, in = Gather, []int{0}, append(in, Map(Add, Positions(line, 0), start.BroadcastScalar(line)))
 		}

@@ -106,9 +106,6 @@ func withRank(shape graph.Shape, rank int) graph.Shape {
 	return append(unitAxes[:missing:missing], shape...)
 }
 
-// line is a shape of the given rank whose only long axis is axis.
-func line(rank, axis, length int) graph.Shape { return withRank(nil, rank).With(axis, length) }
-
 func broadcastTo(x *graph.Node, shape graph.Shape) *graph.Node {
 	return x.Reshape(withRank(x.Shape, len(shape))).Broadcast(shape)
 }

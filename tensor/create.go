@@ -158,7 +158,7 @@ func Meshgrid(indexing string, vectors ...*Tensor) []*Tensor {
 		}
 		grids := make([]*graph.Node, len(vectors))
 		for i, v := range vectors {
-			grids[i] = v.node.Reshape(line(len(shape), axes[i], v.Size())).Broadcast(shape)
+			grids[i] = v.node.Reshape(graph.Line(len(shape), axes[i], v.Size())).Broadcast(shape)
 		}
 		return grids, nil
 	}, vectors...)

@@ -71,7 +71,7 @@ func (t *Tensor) shown() (elements, error) {
 	n := graph.NewInput(t.DType(), t.shape(), v, nil)
 	for axis, length := range t.shape() {
 		if t.Size() > printThreshold && length > 2*printEdge {
-			at := graph.Positions(line(t.Rank(), axis, 2*printEdge), axis)
+			at := graph.Positions(graph.Line(t.Rank(), axis, 2*printEdge), axis)
 			n = n.Gather(axis, where(below(at, printEdge), at, plus(at, float64(length-2*printEdge))))
 		}
 	}

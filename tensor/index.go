@@ -106,7 +106,7 @@ func (t *Tensor) SliceAt(axis int, offset *Tensor, length int) *Tensor {
 		if length < 0 || length > x.Shape[axis] {
 			return nil, fmt.Errorf("cannot take %d elements from axis %d, of length %d", length, axis, x.Shape[axis])
 		}
-		shape := line(len(x.Shape), axis, length)
+		shape := graph.Line(len(x.Shape), axis, length)
 		start, err := offset.asOffset("SliceAt", x.Shape[axis]-length, shape)
 		if err != nil {
 			return nil, err
@@ -187,7 +187,7 @@ func (t *Tensor) acrossAxis(op string, x *graph.Node, axis int) (*graph.Node, gr
 		return nil, nil, err
 	}
 	shape := slices.Concat(x.Shape[:axis], at.Shape, x.Shape[axis+1:])
-	return at.Reshape(line(len(x.Shape), axis, at.Size())), shape, shape.Validate()
+	return at.Reshape(graph.Line(len(x.Shape), axis, at.Size())), shape, shape.Validate()
 }
 
 // alongAxis returns t as indices for each of x's rows.

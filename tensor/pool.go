@@ -173,7 +173,7 @@ func (p pooling) view(x *graph.Node) (windows, counted *graph.Node, axes []int) 
 	counted = graph.Fill(Bool, shape, 1)
 	for i, a := range p {
 		if axis := axes[i]; a.counted != nil {
-			plane := line(len(shape), axis, shape[axis]).With(axis-1, shape[axis-1])
+			plane := graph.Line(len(shape), axis, shape[axis]).With(axis-1, shape[axis-1])
 			counted = where(counted, a.counted.Reshape(plane).Broadcast(shape), counted.Like(0))
 		}
 	}

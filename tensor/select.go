@@ -123,7 +123,7 @@ func (l lineage) repeatEach(op string, x *graph.Node, axis int, counts *graph.No
 	if err != nil {
 		return nil, err
 	}
-	return gather(x, axis, sources.Reshape(line(len(x.Shape), axis, sources.Size())))
+	return gather(x, axis, sources.Reshape(graph.Line(len(x.Shape), axis, sources.Size())))
 }
 
 // expand returns a vector that holds each position i counts[i] times. It computes

@@ -70,7 +70,7 @@ func takeLine(x *graph.Node, axis int, places *graph.Node) *graph.Node {
 
 // alongAxis lays v's elements along one axis of an array with x's rank.
 func alongAxis(v, x *graph.Node, axis int) *graph.Node {
-	return v.Reshape(line(len(x.Shape), axis, v.Size()))
+	return v.Reshape(graph.Line(len(x.Shape), axis, v.Size()))
 }
 
 func nearest(x *graph.Node, axis, length int) *graph.Node {
