@@ -79,7 +79,6 @@ func (m *rowMapping) alongRows(nest *kernels.Nest, target Target, all []stream, 
 
 // acrossRows suits rows that lie side by side in memory, such as a matrix's columns.
 func (m *rowMapping) acrossRows(nest *kernels.Nest, target Target, all []stream, work int) {
-	const fewestRowThreads = 8 // which fill a cache line, or at least a sector
 	phases := slices.MaxFunc(nest.Values, func(a, b *kernels.Value) int { return a.Phase - b.Phase }).Phase
 	if slices.ContainsFunc(nest.Stores, func(s kernels.Store) bool { return s.PerCol && s.Value.Phase > 0 }) {
 		phases++
@@ -101,6 +100,10 @@ func (m *rowMapping) acrossRows(nest *kernels.Nest, target Target, all []stream,
 		m.colWidth = index.GCD(4, nest.Cols)
 	}
 	rowThreads := nest.Rows / m.rowWidth
+	fewestRowThreads := 8 // which fill a cache line, or at least a sector
+	if m.rowWidth == 1 && phases == 1 && rowThreads >= 16*target.Processors {
+		fewestRowThreads = 16 // single elements straddle sectors, and a longer run wastes less of them
+	}
 	most := min(Threads/min(fewestRowThreads, ceilPowerOfTwo(rowThreads)), ceilPowerOfTwo(nest.Cols/m.colWidth))
 	// A long job takes most of the threads that the card can hold, but no more, or its last
 	// blocks would run alone. A short one gains more from exchanging less.
