@@ -1,7 +1,7 @@
 package main
 
 import (
-	"cmp"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,217 +9,97 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/weft/weft/examples/generate/tokenizer"
-	"github.com/weft/weft/internal/transformer"
 	"github.com/weft/weft/tensor"
 	"github.com/weft/weft/tensorio"
 )
 
 // openFolder opens what save_pretrained, of Python's transformers, wrote.
-func openFolder(folder string) (*source, error) {
-	path := filepath.Join(folder, "config.json")
-	content, err := os.ReadFile(path)
+func openFolder(path string) (*source, error) {
+	// The hub's cache has a folder for each model, and the files of each of its revisions further down.
+	if revision, err := os.ReadFile(filepath.Join(path, "refs", "main")); err == nil {
+		path = filepath.Join(path, "snapshots", strings.TrimSpace(string(revision)))
+	}
+	f := folder{os.DirFS(path), path}
+	content, err := f.ReadFile("config.json")
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s has no config.json; give -model a Hugging Face model's folder, or a GGUF file itself", folder)
+		return nil, fmt.Errorf("%s has no config.json; give -model a Hugging Face model's folder, or a GGUF file itself", path)
 	} else if err != nil {
-		return nil, err
+		return nil, about(path, err)
 	}
 	s, err := configSource(content)
 	if err != nil {
-		return nil, about(path, err)
+		return nil, about(filepath.Join(path, "config.json"), err)
 	}
-	path = filepath.Join(folder, "generation_config.json")
-	var generation specialTokens
-	if content, err = os.ReadFile(path); err == nil {
-		err = about(path, json.Unmarshal(content, &generation))
+	generation := specialTokens{Start: s.start}
+	if content, err = f.ReadFile("generation_config.json"); err == nil {
+		err = about("generation_config.json", json.Unmarshal(content, &generation))
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+		return nil, about(path, err)
 	}
-	s.ends = append(s.ends, generation.Ends...)
-	s.weights = func() (map[string]*tensor.Tensor, error) { return readWeights(folder) }
-	s.tokenizer = func() (*tokenizer.Tokenizer, error) { return readTokenizer(folder) }
+	if s.ends = append(s.ends, generation.Ends...); generation.Start != nil {
+		s.start = generation.Start
+	}
+	s.weights = f.weights
+	s.tokenizer = func() (*tokenizer.Tokenizer, error) {
+		t, err := tokenizer.FromFolder(f)
+		return t, about(path, err)
+	}
 	return s, nil
 }
 
-func readTokenizer(folder string) (*tokenizer.Tokenizer, error) {
-	path := filepath.Join(folder, "tokenizer.json")
-	content, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s has no tokenizer.json, which a tokenizer's save_pretrained writes", folder)
-	} else if err != nil {
-		return nil, err
+// folder tells a file that is absent, which may be fine, from one that did not arrive whole.
+type folder struct {
+	fs.FS
+	path string
+}
+
+func (f folder) ReadFile(name string) ([]byte, error) {
+	content, err := fs.ReadFile(f.FS, name)
+	if bytes.HasPrefix(content, []byte("version https://git-lfs")) {
+		return nil, fmt.Errorf("%s is a Git LFS pointer to the real file; fetch that with `git lfs pull`", name)
 	}
-	t, err := tokenizer.FromJSON(content)
-	return t, about(path, err)
+	return content, f.explain(name, err)
+}
+
+// explain gives a broken link an error of its own, so that the file is not taken for absent.
+func (f folder) explain(name string, err error) error {
+	if target, notLink := fs.ReadLink(f.FS, name); notLink == nil && errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s is a link to %s, which is missing; copy a model out of a cache with `cp -RL`", name, target)
+	}
+	return err
 }
 
 // Older files also hold masks and frequencies, which follow from the configuration.
 var buffers = regexp.MustCompile(`\.(attn\.bias|attn\.masked_bias|rotary_emb\.inv_freq)$`)
 
-// readWeights drops the prefix that names have unless the model was saved without its head.
-func readWeights(folder string) (map[string]*tensor.Tensor, error) {
-	stored, _, err := tensorio.ReadSafetensors(filepath.Join(folder, "model.safetensors"))
-	if errors.Is(err, fs.ErrNotExist) {
-		stored, _, err = tensorio.ReadSafetensors(filepath.Join(folder, "model.safetensors.index.json"))
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errors.New("it has no model.safetensors or model.safetensors.index.json; " +
-			"PyTorch's .bin files are never loaded, but save_pretrained converts them")
-	}
-	weights := map[string]*tensor.Tensor{}
-	for name, weight := range stored {
-		if !buffers.MatchString(name) {
-			weights[strings.TrimPrefix(strings.TrimPrefix(name, "transformer."), "model.")] = weight
+// weights drops the prefix that names have unless the model was saved without its head.
+func (f folder) weights() (map[string]*tensor.Tensor, error) {
+	for _, file := range []string{"model.safetensors", "model.safetensors.index.json"} {
+		stored, _, err := tensorio.ReadSafetensors(filepath.Join(f.path, file))
+		if err = f.explain(file, err); errors.Is(err, fs.ErrNotExist) {
+			continue
 		}
+		weights := map[string]*tensor.Tensor{}
+		for name, weight := range stored {
+			if !buffers.MatchString(name) {
+				weights[strings.TrimPrefix(strings.TrimPrefix(name, "transformer."), "model.")] = weight
+			}
+		}
+		return weights, err
 	}
-	return weights, err
-}
-
-type specialTokens struct {
-	Start tokenList `json:"bos_token_id"`
-	Ends  tokenList `json:"eos_token_id"`
-}
-
-// tokenList is written as null, a number or a list.
-type tokenList []int
-
-func (l *tokenList) UnmarshalJSON(text []byte) error {
-	if text[0] != '[' && text[0] != 'n' {
-		text = fmt.Appendf(nil, "[%s]", text)
+	const missing = "it has no model.safetensors or model.safetensors.index.json"
+	others, _ := fs.Glob(f, "*.safetensors")
+	pickles, _ := fs.Glob(f, "pytorch_model*.bin")
+	switch {
+	case others != nil:
+		return nil, fmt.Errorf("%s, though it has %s; shards need their index, and a single file needs that name", missing, others[0])
+	case pickles != nil:
+		return nil, fmt.Errorf("%s, and %s holds a pickle, which can run code and so is never loaded; convert it in Python with "+
+			"transformers.AutoModelForCausalLM.from_pretrained(folder).save_pretrained(folder)", missing, pickles[0])
 	}
-	return json.Unmarshal(text, (*[]int)(l))
-}
-
-func configSource(content []byte) (s *source, err error) {
-	var common struct {
-		specialTokens
-		Type         string `json:"model_type"`
-		Quantization any    `json:"quantization_config"`
-	}
-	switch err = json.Unmarshal(content, &common); {
-	case err != nil:
-	case common.Quantization != nil:
-		err = errors.New("a quantization_config is not supported")
-	case common.Type == "gpt2":
-		s, err = gpt2Source(content)
-	case common.Type == "llama":
-		s, err = llamaSource(content)
-	default:
-		err = fmt.Errorf("the model_type %q is not supported, only gpt2 and llama", common.Type)
-	}
-	if err != nil {
-		return nil, err
-	}
-	s.start, s.ends = common.Start, common.Ends
-	return s, nil
-}
-
-var gpt2Layout = layout{
-	tokens: "wte", positions: "wpe", norm: "ln_f", head: "lm_head", block: "h.%s.", transposed: true,
-	inBlock: map[string][]string{
-		"norm1": {"ln_1"}, "qkv": {"attn.c_attn"}, "out": {"attn.c_proj"},
-		"norm2": {"ln_2"}, "up": {"mlp.c_fc"}, "down": {"mlp.c_proj"},
-	},
-}
-
-func gpt2Source(content []byte) (*source, error) {
-	c := struct {
-		Vocabulary     int     `json:"vocab_size"`
-		Length         int     `json:"n_positions"`
-		Layers         int     `json:"n_layer"`
-		Width          int     `json:"n_embd"`
-		Hidden         int     `json:"n_inner"`
-		Heads          int     `json:"n_head"`
-		Eps            float64 `json:"layer_norm_epsilon"`
-		Activation     string  `json:"activation_function"`
-		Tied           bool    `json:"tie_word_embeddings"`
-		Scaled         bool    `json:"scale_attn_weights"`
-		ScaledByLayer  bool    `json:"scale_attn_by_inverse_layer_idx"`
-		CrossAttention bool    `json:"add_cross_attention"`
-	}{Vocabulary: 50257, Length: 1024, Layers: 12, Width: 768, Heads: 12, Eps: 1e-5, Activation: "gelu_new", Tied: true, Scaled: true}
-	err := json.Unmarshal(content, &c)
-	s := &source{layout: gpt2Layout, config: transformer.Config{
-		Vocabulary: c.Vocabulary, Length: c.Length, Layers: c.Layers, Width: c.Width,
-		Hidden: cmp.Or(c.Hidden, 4*c.Width), Heads: c.Heads, Eps: c.Eps, Untied: !c.Tied,
-	}}
-	return s, cmp.Or(err,
-		supported("activation_function", c.Activation, "gelu_new", "gelu_pytorch_tanh", "gelu_fast"),
-		supported("scale_attn_weights", c.Scaled, true),
-		supported("scale_attn_by_inverse_layer_idx", c.ScaledByLayer, false),
-		supported("add_cross_attention", c.CrossAttention, false))
-}
-
-var llamaLayout = layout{
-	tokens: "embed_tokens", norm: "norm", head: "lm_head", block: "layers.%s.",
-	inBlock: map[string][]string{
-		"norm1": {"input_layernorm"}, "qkv": {"self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"}, "out": {"self_attn.o_proj"},
-		"norm2": {"post_attention_layernorm"}, "up": {"mlp.gate_proj", "mlp.up_proj"}, "down": {"mlp.down_proj"},
-	},
-}
-
-// rope is rope_parameters or, before version 5 of transformers, rope_scaling.
-type rope struct {
-	Type           string  `json:"rope_type"`
-	OldType        string  `json:"type"`
-	Base           float64 `json:"rope_theta"`
-	Fraction       float64 `json:"partial_rotary_factor"`
-	Factor         float64 `json:"factor"`
-	Low            float64 `json:"low_freq_factor"`
-	High           float64 `json:"high_freq_factor"`
-	OriginalLength int     `json:"original_max_position_embeddings"`
-}
-
-func llamaSource(content []byte) (*source, error) {
-	c := struct {
-		Vocabulary    int     `json:"vocab_size"`
-		Length        int     `json:"max_position_embeddings"`
-		Layers        int     `json:"num_hidden_layers"`
-		Width         int     `json:"hidden_size"`
-		Hidden        int     `json:"intermediate_size"`
-		Heads         int     `json:"num_attention_heads"`
-		KVHeads       int     `json:"num_key_value_heads"`
-		HeadSize      int     `json:"head_dim"`
-		Eps           float64 `json:"rms_norm_eps"`
-		Activation    string  `json:"hidden_act"`
-		Tied          bool    `json:"tie_word_embeddings"`
-		AttentionBias bool    `json:"attention_bias"`
-		MLPBias       bool    `json:"mlp_bias"`
-		Base          float64 `json:"rope_theta"`
-		Fraction      float64 `json:"partial_rotary_factor"`
-		Rope          rope    `json:"rope_parameters"`
-		OldRope       rope    `json:"rope_scaling"`
-	}{Vocabulary: 32000, Length: 2048, Layers: 32, Width: 4096, Hidden: 11008, Heads: 32, Eps: 1e-6, Activation: "silu", Base: 10000}
-	err := json.Unmarshal(content, &c)
-	s := &source{layout: llamaLayout, config: transformer.Config{
-		Llama: true, Vocabulary: c.Vocabulary, Length: c.Length, Layers: c.Layers, Width: c.Width,
-		Hidden: c.Hidden, Heads: c.Heads, KVHeads: c.KVHeads, HeadSize: c.HeadSize, Eps: c.Eps, Untied: !c.Tied,
-	}}
-	r := cmp.Or(c.OldRope, c.Rope)
-	kind, slowdown := cmp.Or(r.Type, r.OldType, "default"), 1.0
-	if kind == "linear" {
-		slowdown = r.Factor
-	}
-	err = cmp.Or(err,
-		supported("hidden_act", c.Activation, "silu", "swish"),
-		supported("attention_bias", c.AttentionBias, false),
-		supported("mlp_bias", c.MLPBias, false),
-		supported("rope_type", kind, "default", "linear", "llama3"),
-		supported("partial_rotary_factor", cmp.Or(r.Fraction, c.Fraction, 1), 1),
-		s.setRotary(cmp.Or(r.Base, c.Base), slowdown))
-	if err == nil && kind == "llama3" {
-		s.config.Rotary = s.config.Rotary.Llama3(r.Factor, r.Low, r.High, cmp.Or(r.OriginalLength, c.Length))
-		err = s.config.Rotary.Frequencies.Err()
-	}
-	return s, err
-}
-
-func supported[T comparable](option string, value T, choices ...T) error {
-	if slices.Contains(choices, value) {
-		return nil
-	}
-	return fmt.Errorf("%s = %v is not supported, only %v", option, value, choices)
+	return nil, errors.New(missing)
 }

@@ -47,6 +47,10 @@ func ggufSource(tensors map[string]*tensor.Tensor, metadata map[string]any) (*so
 		return nil, fmt.Errorf("the architecture %v is not supported; a GGUF file must be llama", architecture)
 	case m.integer("llama.expert_count", 0) > 0:
 		return nil, errors.New("a mixture of experts (llama.expert_count) is not supported")
+	case metadata["llama.attention.causal"] == false:
+		return nil, errors.New("a model whose llama.attention.causal is false is not supported")
+	case m.number("llama.rope.scaling.attn_factor", 1) != 1:
+		return nil, errors.New("a llama.rope.scaling.attn_factor other than 1 is not supported")
 	case embeddings.Rank() != 2:
 		return nil, errors.New("it has no matrix token_embd.weight, so it is not a whole model")
 	}
@@ -60,13 +64,25 @@ func ggufSource(tensors map[string]*tensor.Tensor, metadata map[string]any) (*so
 		},
 		layout:  ggufLayout,
 		start:   m.tokens("bos"),
-		ends:    m.tokens("eos", "eot", "eom"),
+		ends:    append(m.tokens("eos", "eot", "eom"), namedEnds(metadata)...),
 		weights: func() (map[string]*tensor.Tensor, error) { return tensors, nil },
 	}
 	if m.err != nil {
 		return nil, m.err
 	}
 	return s, setGGUFRotary(s, m, tensors)
+}
+
+// namedEnds finds end tokens by their text, as llama.cpp does: a file keeps only one of a model's eos_token_ids.
+func namedEnds(metadata map[string]any) (ends []int) {
+	pieces, _ := metadata["tokenizer.ggml.tokens"].([]string)
+	for token, piece := range pieces {
+		switch piece {
+		case "<|end_of_text|>", "<|endoftext|>", "<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<|end|>":
+			ends = append(ends, token)
+		}
+	}
+	return ends
 }
 
 func setGGUFRotary(s *source, m *settings, tensors map[string]*tensor.Tensor) error {

@@ -26,10 +26,21 @@ type Input struct {
 // pages, so that prompts of other lengths find their kernels compiled.
 const chunk, page = 32, 256
 
+// noToken stands for logits with a NaN or an infinity, from which a sampler would still pick some token.
+const noToken = -1
+
+func errNotFinite(d tensor.DType) error {
+	if d == tensor.F16 {
+		return errors.New("the model's logits are not finite: its values may be too large for f16, so try -dtype bf16 or -dtype float32")
+	}
+	return errors.New("the model's logits are not finite, so its weights are probably damaged")
+}
+
 // generate passes up to n tokens to emit, and ends early if that returns false.
 func generate(model *transformer.Model, sampler nn.Sampler, prompt []int, n int, emit func(token int) bool) error {
 	step := tensor.Compile(func(tx *tensor.Tx, in Input) *tensor.Tensor {
-		return sampler.Sample(tx, model.Next(tx, in.Tokens, in.Position, in.Cache))
+		logits := model.Next(tx, in.Tokens, in.Position, in.Cache)
+		return tensor.Where(logits.Max(-1).IsFinite(), sampler.Sample(tx, logits), tensor.Scalar(noToken))
 	})
 	defer step.Close()
 	length := min(model.Config.Length, (len(prompt)+n+page-1)/page*page)
@@ -49,6 +60,9 @@ func generate(model *transformer.Model, sampler nn.Sampler, prompt []int, n int,
 			continue
 		}
 		token, err := tensor.Item[int](next) // only reading waits for the device
+		if token == noToken {
+			return errNotFinite(model.Tokens.Weight.DType())
+		}
 		if err != nil || !emit(token) {
 			return err
 		}
@@ -87,21 +101,18 @@ func run(out, log io.Writer, o options) error {
 
 	room := model.Config.Length - len(prompt) + 1 // the last token is never read back in
 	timer := stopwatch{start: time.Now()}
-	written, writeErr := io.WriteString(out, o.prompt)
+	printer := stream{out: out, codec: text, begun: o.prompt != ""}
+	printer.write(o.prompt)
 	err = generate(model, o.sampler, prompt, min(o.n, room), func(token int) bool {
-		if slices.Contains(source.ends, token) || writeErr != nil {
+		if slices.Contains(source.ends, token) || printer.err != nil {
 			return false
 		}
 		timer.tick()
-		var n int
-		n, writeErr = io.WriteString(out, text.Decode(token, written == 0))
-		written += n
-		return writeErr == nil
+		printer.token(token)
+		return printer.err == nil
 	})
-	if writeErr == nil {
-		_, writeErr = fmt.Fprintln(out)
-	}
-	if err = errors.Join(err, writeErr); err != nil {
+	printer.write("\n")
+	if err = errors.Join(err, printer.err); err != nil {
 		return err
 	}
 	if timer.tokens == room && o.n > room {

@@ -113,7 +113,7 @@ func TestGreedyTokensAreThoseOfTransformers(t *testing.T) {
 			}
 			o.prompt, o.ids = prompt, false
 			got, _ = output(t, o)
-			assert.Equal(t, want+"\n", got)
+			assert.Equal(t, string([]rune(want))+"\n", got)
 		})
 	}
 }
@@ -129,6 +129,11 @@ func edited(t *testing.T, name string, oldNew ...string) string {
 		require.Contains(t, string(content), oldNew[i])
 	}
 	require.NoError(t, os.WriteFile(path, []byte(strings.NewReplacer(oldNew...).Replace(string(content))), 0o600))
+	return folder
+}
+
+func withFile(t *testing.T, folder, name, content string) string {
+	require.NoError(t, os.WriteFile(filepath.Join(folder, name), []byte(content), 0o600))
 	return folder
 }
 
@@ -148,6 +153,63 @@ func TestOlderFoldersLoad(t *testing.T) {
 		w["lm_head.weight"], w["h.0.attn.bias"] = w["transformer.wte.weight"], tensor.Ones(1, 1, 64, 64)
 		delete(w, "transformer.wte.weight")
 	}), "gpt2")
+}
+
+func TestSizesUnderOtherNamesAreUsed(t *testing.T) {
+	checkLogits(t, edited(t, "gpt2", `"n_head": 3`, `"n_head": 4, "num_attention_heads": 3`, `"n_embd"`, `"hidden_size"`,
+		`"n_layer"`, `"num_hidden_layers"`, `"n_positions"`, `"max_position_embeddings"`), "gpt2")
+	const original = `"original_max_position_embeddings": `
+	checkLogits(t, edited(t, "llama3", original+"48", original+"8", `"dtype"`, original+`48, "dtype"`), "llama3")
+}
+
+func TestTheHubsCacheLoads(t *testing.T) {
+	root := t.TempDir()
+	snapshot := filepath.Join(root, "snapshots", "f00d")
+	require.NoError(t, errors.Join(os.MkdirAll(snapshot, 0o700), os.Mkdir(filepath.Join(root, "refs"), 0o700),
+		os.CopyFS(filepath.Join(root, "blobs"), os.DirFS(fixture("gpt2")))))
+	names := []string{"model.safetensors", "tokenizer.json", "generation_config.json", "config.json"}
+	for _, name := range names {
+		require.NoError(t, os.Symlink(filepath.Join("..", "..", "blobs", name), filepath.Join(snapshot, name)))
+	}
+	o := options{model: withFile(t, root, filepath.Join("refs", "main"), "f00d"), n: 4}
+	want, _ := output(t, options{model: fixture("gpt2"), n: 4})
+	got, _ := output(t, o)
+	assert.Equal(t, want, got)
+	for _, name := range names {
+		require.NoError(t, os.Remove(filepath.Join(root, "blobs", name)))
+		assert.ErrorContains(t, run(io.Discard, io.Discard, o), name+" is a link to")
+	}
+}
+
+func TestLogitsThatAreNotFiniteAreAnError(t *testing.T) {
+	scaled := func(factor float64) string {
+		return editWeights(t, edited(t, "llama3"), func(w map[string]*tensor.Tensor) {
+			w["model.layers.0.mlp.down_proj.weight"] = w["model.layers.0.mlp.down_proj.weight"].MulScalar(factor)
+		})
+	}
+	large := scaled(1e6)
+	assert.NoError(t, run(io.Discard, io.Discard, options{model: large, n: 1}))
+	assert.ErrorContains(t, run(io.Discard, io.Discard, options{model: large, n: 1, dtype: "f16"}), "too large for f16")
+	assert.ErrorContains(t, run(io.Discard, io.Discard, options{model: scaled(math.NaN()), n: 1, sampler: nn.Sampler{Temperature: 1}}), "damaged")
+}
+
+func TestOnlyWholeCharactersAreWritten(t *testing.T) {
+	var out strings.Builder
+	s := stream{out: &out}
+	for _, step := range [][2]string{{"a\xf0\x9f", "a"}, {"\x98", ""}, {"\x80\xe5", "😀"}, {"b\xff", "\ufffdb\ufffd"}, {"\xe5", ""}, {"\n", "\ufffd\n"}} {
+		out.Reset()
+		s.write(step[0])
+		assert.Equal(t, step[1], out.String())
+	}
+}
+
+func TestAGGUFEndsAtEveryEndToken(t *testing.T) {
+	tensors, metadata, err := tensorio.ReadGGUF(fixture("llama3.gguf"))
+	require.NoError(t, err)
+	metadata["tokenizer.ggml.tokens"].([]string)[329] = "<|end_of_text|>"
+	source, err := ggufSource(tensors, metadata)
+	require.NoError(t, err)
+	assert.Subset(t, source.ends, []int{328, 329})
 }
 
 func TestSamplingFollowsTheSeed(t *testing.T) {
@@ -171,6 +233,9 @@ func TestGenerationStops(t *testing.T) {
 	out, log = output(t, o)
 	assert.Equal(t, o.prompt+"\n", out)
 	assert.NotContains(t, log, "full")
+
+	_, log = output(t, options{model: edited(t, "llama2", `"dtype"`, `"sliding_window": 4, "dtype"`), n: 9})
+	assert.Contains(t, log, "context of 4 tokens is full")
 
 	closed, w := io.Pipe()
 	cause := errors.New("the reader left")
@@ -208,7 +273,13 @@ func TestBadInputIsExplained(t *testing.T) {
 		`model_type "bert"`:                 changed("gpt2", `"gpt2"`, `"bert"`),
 		"activation_function = relu":        changed("gpt2", "gelu_new", "relu"),
 		"inverse_layer_idx = true":          changed("gpt2", `idx": false`, `idx": true`),
-		"needs a -prompt":                   changed("gpt2", `"bos_token_id": 327`, `"bos_token_id": null`),
+		"needs a -prompt":                   {model: withFile(t, edited(t, "gpt2", `"bos_token_id": 327`, `"bos_token_id": null`), "generation_config.json", "{}")},
+		"is_causal = false":                 changed("llama3", `"dtype"`, `"is_causal": false, "dtype"`),
+		"for each layer type":               changed("llama3", `"factor"`, `"full_attention": {}, "factor"`),
+		"has no model_type":                 changed("gpt2", `"model_type"`, `"kind"`),
+		"tokenizer.json is a Git LFS":       {model: withFile(t, edited(t, "gpt2"), "tokenizer.json", "version https://git-lfs.github.com/spec/v1\n")},
+		"pytorch_model.bin holds a pickle":  {model: withFile(t, without("gpt2", "model.safetensors"), "pytorch_model.bin", "")},
+		"shards need their index":           {model: without("llama2", "model.safetensors.index.json")},
 		"h.2.ln_1.weight is missing":        changed("gpt2", `"n_layer": 2`, `"n_layer": 3`),
 		"no use for 12 of":                  changed("gpt2", `"n_layer": 2`, `"n_layer": 1`),
 		"does not divide into 5 heads":      changed("gpt2", `"n_head": 3`, `"n_head": 5`),
@@ -245,6 +316,8 @@ func TestOtherGGUFModelsAreRefused(t *testing.T) {
 		{"llama.block_count", int64(-1), "cannot be -1"},
 		{"llama.attention.head_count", []int32{4, 2}, "only a number"},
 		{"llama.rope.scaling.type", "yarn", "yarn is not supported"},
+		{"llama.rope.scaling.attn_factor", float32(1.5), "attn_factor"},
+		{"llama.attention.causal", false, "causal is false"},
 		{"llama.rope.dimension_count", uint32(4), "of 4 for heads of 8"},
 	} {
 		tensors, metadata, err := tensorio.ReadGGUF(fixture("llama3.gguf"))

@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -29,10 +30,10 @@ func open(path string) (*source, error) {
 	info, err := os.Stat(path)
 	switch extension := filepath.Ext(path); {
 	case err != nil:
-		return nil, fmt.Errorf("-model: %w", err)
+		return nil, fmt.Errorf("-model must be a file or folder on this machine, since nothing is downloaded: %w", err)
 	case info.IsDir():
 		read = openFolder
-	case extension == ".safetensors" || extension == ".json":
+	case slices.Contains([]string{".safetensors", ".json", ".model"}, extension):
 		return nil, fmt.Errorf("%s is only a part of a model; give -model its folder", path)
 	}
 	s, err := read(path)

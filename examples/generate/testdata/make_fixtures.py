@@ -177,6 +177,8 @@ def main(folder: Path) -> None:
     kinds["prepend"] = older = tokenizers.Tokenizer.from_str(kinds["llama2"].to_str())
     older.normalizer = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
     older.pre_tokenizer = None
+    (folder / "pieces").mkdir(exist_ok=True)
+    (folder / "pieces" / "tokenizer.model").write_bytes(original.serialized_model_proto())
     for name in ("digits", "prepend"):
         (folder / name).mkdir(exist_ok=True)
         kinds[name].save(str(folder / name / "tokenizer.json"), pretty=False)
@@ -184,6 +186,8 @@ def main(folder: Path) -> None:
     stored = {"tokenizer_model": "llama", "token_list": pieces, "token_scores": scores, "token_types": types}
     make_models(folder, kinds, stored)
 
+    kinds["spaced"] = spaced = tokenizers.Tokenizer.from_str(kinds["gpt2"].to_str())
+    spaced.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=True)
     cases: dict[str, Any] = {}
     for name, tokenizer in kinds.items():
         encoded = [(text, tokenizer.encode(text).ids) for text in texts(FRAGMENTS + 2 * LITERALS)]

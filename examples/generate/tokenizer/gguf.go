@@ -3,11 +3,12 @@ package tokenizer
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
-// The kinds in tokenizer.ggml.token_type that are not cut from text.
-const unknownKind, controlKind, userKind = 2, 3, 4
+// The kinds of piece, which GGUF's token_type and SentencePiece number alike.
+const normalKind, unknownKind, controlKind, userKind, unusedKind = 1, 2, 3, 4, 5
 
 // FromGGUF returns the tokenizer in a GGUF file's metadata.
 func FromGGUF(metadata map[string]any) (*Tokenizer, error) {
@@ -17,12 +18,8 @@ func FromGGUF(metadata map[string]any) (*Tokenizer, error) {
 	if len(pieces) == 0 || len(kinds) != len(pieces) {
 		return nil, errors.New("it has no vocabulary: tokenizer.ggml.tokens, with a token_type for each")
 	}
-	t := newTokenizer(pieces)
-	for token, kind := range kinds {
-		if kind == unknownKind || kind == controlKind || kind == userKind {
-			t.literals[pieces[token]] = literal{special: kind != userKind}
-		}
-	}
+	t := newTokenizer(slices.Clone(pieces))
+	t.useKinds(kinds)
 	var err error
 	switch model := value("model"); model {
 	case "llama":
@@ -49,6 +46,17 @@ func FromGGUF(metadata map[string]any) (*Tokenizer, error) {
 	return t, nil
 }
 
+func (t *Tokenizer) useKinds(kinds []int32) {
+	for token, kind := range kinds {
+		switch kind {
+		case unknownKind, controlKind, userKind:
+			t.literals[t.pieces[token]] = literal{special: kind != userKind}
+		case unusedKind: // such as the [PAD32000] that a converter makes up for a spare row
+			t.pieces[token] = ""
+		}
+	}
+}
+
 // useScores merges first the pair that makes the piece of the highest score.
 func (t *Tokenizer) useScores(scores []float32) error {
 	if len(scores) != len(t.pieces) {
@@ -69,6 +77,8 @@ func (t *Tokenizer) useByteLevel(pre any, merges []string) error {
 		t.splitters, t.wholeWords = []splitter{llama3Words}, true
 	case "smollm":
 		t.splitters = []splitter{singleDigits, gpt2Words}
+	case nil:
+		return errors.New("it has no tokenizer.ggml.pre to say how text is cut into words; convert the model again with a newer llama.cpp")
 	default:
 		return fmt.Errorf("the tokenizer.ggml.pre %v is not supported, only gpt-2, llama-bpe and smollm", pre)
 	}

@@ -10,12 +10,7 @@ import (
 
 // file is what is used of a tokenizer.json.
 type file struct {
-	AddedTokens []struct {
-		ID                                  int
-		Content                             string
-		Special, Normalized, LStrip, RStrip bool
-		SingleWord                          bool `json:"single_word"`
-	} `json:"added_tokens"`
+	AddedTokens   []addedToken `json:"added_tokens"`
 	Normalizer    *stage
 	PreTokenizer  *stage `json:"pre_tokenizer"`
 	PostProcessor *stage `json:"post_processor"`
@@ -27,6 +22,17 @@ type file struct {
 		Prefix        string `json:"continuing_subword_prefix"`
 		Suffix        string `json:"end_of_word_suffix"`
 	}
+}
+
+type addedToken struct {
+	ID                                  int
+	Content                             string
+	Special, Normalized, LStrip, RStrip bool
+	SingleWord                          bool `json:"single_word"`
+}
+
+func (a addedToken) literal() literal {
+	return literal{special: a.Special, late: a.Normalized, unsupported: a.LStrip || a.RStrip || a.SingleWord}
 }
 
 // stage has the options of every supported normalizer, pre-tokenizer and post-processor.
@@ -59,23 +65,20 @@ func (s *stage) steps() (steps []stage) {
 	return steps
 }
 
-// FromJSON returns the tokenizer that the content of a Hugging Face tokenizer.json describes.
-func FromJSON(content []byte) (*Tokenizer, error) {
-	var f file
-	if err := json.Unmarshal(content, &f); err != nil {
-		return nil, err
-	}
+func (f *file) tokenizer() (*Tokenizer, error) {
 	t, err := f.vocabulary()
 	if err != nil {
 		return nil, err
 	}
 	normalizers, splits := f.Normalizer.steps(), f.PreTokenizer.steps()
 	for _, added := range f.AddedTokens {
-		t.literals[added.Content] = literal{special: added.Special, late: added.Normalized,
-			unsupported: added.LStrip || added.RStrip || added.SingleWord || added.Normalized && normalizers != nil}
+		l := added.literal()
+		l.unsupported = l.unsupported || added.Normalized && normalizers != nil
+		t.literals[added.Content] = l
 	}
 	if len(normalizers) == 0 && len(splits) > 0 && splits[len(splits)-1].Type == "ByteLevel" {
 		t.splitters, err = byteLevelSplitters(splits)
+		t.prefix = prefixRule{first: splits[0].AddPrefixSpace, later: splits[0].AddPrefixSpace}
 	} else {
 		t.prefix, err = sentencePiecePrefix(append(normalizers, splits...))
 	}
@@ -96,19 +99,9 @@ func (f *file) vocabulary() (*Tokenizer, error) {
 	case m.Dropout != 0 || m.Prefix != "" || m.Suffix != "":
 		return nil, errors.New("BPE with dropout, a continuing_subword_prefix or an end_of_word_suffix is not supported")
 	}
-	tokens := map[string]int{}
-	if err := json.Unmarshal(m.Vocab, &tokens); err != nil || len(tokens) == 0 {
-		return nil, errors.New("its vocab is not a map from pieces to tokens")
-	}
-	for _, added := range f.AddedTokens {
-		tokens[added.Content] = added.ID
-	}
-	pieces := make([]string, len(tokens))
-	for piece, token := range tokens {
-		if token < 0 || token >= len(pieces) {
-			return nil, fmt.Errorf("%q is token %d of a vocabulary of %d", piece, token, len(pieces))
-		}
-		pieces[token] = piece
+	pieces, err := piecesOf(m.Vocab, f.AddedTokens)
+	if err != nil {
+		return nil, err
 	}
 	var pairs [][2]string
 	if json.Unmarshal(m.Merges, &pairs) != nil {
@@ -124,6 +117,25 @@ func (f *file) vocabulary() (*Tokenizer, error) {
 	return t, nil
 }
 
+// piecesOf inverts a vocabulary.
+func piecesOf(vocabulary []byte, more []addedToken) ([]string, error) {
+	tokens := map[string]int{}
+	if err := json.Unmarshal(vocabulary, &tokens); err != nil || len(tokens) == 0 {
+		return nil, errors.New("its vocab is not a map from pieces to tokens")
+	}
+	for _, added := range more {
+		tokens[added.Content] = added.ID
+	}
+	pieces := make([]string, len(tokens))
+	for piece, token := range tokens {
+		if token < 0 || token >= len(pieces) {
+			return nil, fmt.Errorf("%q is token %d of a vocabulary of %d", piece, token, len(pieces))
+		}
+		pieces[token] = piece
+	}
+	return pieces, nil
+}
+
 func unsupported(s stage) error {
 	return fmt.Errorf("its step %s is not supported with these options, or among these other steps", s.Type)
 }
@@ -132,7 +144,7 @@ func byteLevelSplitters(steps []stage) ([]splitter, error) {
 	splitters := []splitter{}
 	for i, s := range steps {
 		switch {
-		case s.Type == "ByteLevel" && !s.AddPrefixSpace && i == len(steps)-1:
+		case s.Type == "ByteLevel" && i == len(steps)-1 && (i == 0 || !s.AddPrefixSpace):
 			if s.UseRegex == nil || *s.UseRegex {
 				splitters = append(splitters, gpt2Words)
 			}

@@ -32,7 +32,7 @@ type literal struct {
 	unsupported bool // it has rules of its own for matching
 }
 
-// prefixRule says where SentencePiece's kind puts a space before a run of text between literals.
+// prefixRule says where a space is put before a run of text between literals.
 type prefixRule struct{ first, later, evenIfSpaced bool }
 
 const spaceMark = "▁"
@@ -124,12 +124,15 @@ func (t *Tokenizer) cut(text string, first bool) (pieces []string) {
 
 // words are spelt as the vocabulary spells them.
 func (t *Tokenizer) words(text string, first bool) []string {
+	space := " "
+	if t.splitters == nil {
+		text, space = strings.ReplaceAll(text, space, spaceMark), spaceMark
+	}
+	if p := t.prefix; (first && p.first || !first && p.later) && (p.evenIfSpaced || !strings.HasPrefix(text, space)) {
+		text = space + text
+	}
 	if t.splitters != nil {
 		return byteLevelWords(text, t.splitters)
-	}
-	text = strings.ReplaceAll(text, " ", spaceMark)
-	if p := t.prefix; (first && p.first || !first && p.later) && (p.evenIfSpaced || !strings.HasPrefix(text, spaceMark)) {
-		text = spaceMark + text
 	}
 	return []string{text}
 }
@@ -144,7 +147,7 @@ func spellBytes(text string) (pieces []string) {
 var bytePiece = regexp.MustCompile(`^<0x[0-9A-F]{2}>$`)
 
 // Decode returns a token's bytes, which may be only a part of a character. If it is the
-// first of a text, it loses the space that Encode would have put before it.
+// first of a text, it loses the space that SentencePiece's kind would have put before it.
 func (t *Tokenizer) Decode(token int, first bool) string {
 	if token < 0 || token >= len(t.pieces) { // a model may have spare rows
 		return ""

@@ -37,11 +37,13 @@ func load(t testing.TB, name string) (tokenizer *Tokenizer) {
 	if filepath.Ext(name) == ".gguf" {
 		tokenizer, err = FromGGUF(metadataOf(t, name))
 	} else {
-		tokenizer, err = FromJSON(contentOf(t, name, "tokenizer.json"))
+		tokenizer, err = FromFolder(os.DirFS(filepath.Join(fixtures, name)))
 	}
 	require.NoError(t, err)
 	return tokenizer
 }
+
+func fromText(content string) (*Tokenizer, error) { return fromFiles("tokenizer.json", content) }
 
 func decode(tokenizer *Tokenizer, tokens []int) string {
 	var text strings.Builder
@@ -53,29 +55,41 @@ func decode(tokenizer *Tokenizer, tokens []int) string {
 	return text.String()
 }
 
-// The reference is Hugging Face's tokenizers, and for llama2.gguf SentencePiece.
-func TestTokensArePythons(t *testing.T) {
+// checkTokens compares with Hugging Face's tokenizers or, for llama2.gguf, with SentencePiece.
+func checkTokens(t *testing.T, tokenizer *Tokenizer, reference string) {
 	var cases map[string][]struct {
 		Text, Decoded string
 		Tokens        []int
 	}
 	require.NoError(t, json.Unmarshal(contentOf(t, "tokens.json"), &cases))
-	cases["llama3.gguf"] = cases["llama3"]
-	for _, name := range append(folders, "llama2.gguf", "llama3.gguf") {
-		tokenizer := load(t, name)
-		require.NotEmpty(t, cases[name])
-		for _, c := range cases[name] {
-			tokens, err := tokenizer.Encode(c.Text)
-			require.NoError(t, err)
-			require.Equal(t, c.Tokens, append([]int{}, tokens...), "%s: %q", name, c.Text)
-			require.Equal(t, c.Decoded, decode(tokenizer, tokens), name)
-		}
+	require.NotEmpty(t, cases[reference])
+	for _, c := range cases[reference] {
+		tokens, err := tokenizer.Encode(c.Text)
+		require.NoError(t, err)
+		require.Equal(t, c.Tokens, append([]int{}, tokens...), "%s: %q", reference, c.Text)
+		require.Equal(t, c.Decoded, decode(tokenizer, tokens), reference)
 	}
 }
 
+func TestTokensArePythons(t *testing.T) {
+	for _, name := range append(folders, "llama2.gguf") {
+		checkTokens(t, load(t, name), name)
+	}
+	checkTokens(t, load(t, "llama3.gguf"), "llama3")
+	checkTokens(t, load(t, "pieces"), "llama2.gguf")
+}
+
+func TestUnusedTokensPrintNothing(t *testing.T) {
+	metadata := metadataOf(t, "llama2.gguf")
+	metadata["tokenizer.ggml.token_type"].([]int32)[329] = unusedKind
+	tokenizer, err := FromGGUF(metadata)
+	require.NoError(t, err)
+	assert.Empty(t, tokenizer.Decode(329, false))
+}
+
 func TestMergesMayBeWrittenWithSpaces(t *testing.T) {
-	tokenizer, err := FromJSON([]byte(`{"pre_tokenizer": {"type": "ByteLevel"},
-		"model": {"vocab": {"a": 0, "b": 1, "aa": 2, "ab": 3}, "merges": ["a b", "a a"]}}`))
+	tokenizer, err := fromText(`{"pre_tokenizer": {"type": "ByteLevel"},
+		"model": {"vocab": {"a": 0, "b": 1, "aa": 2, "ab": 3}, "merges": ["a b", "a a"]}}`)
 	require.NoError(t, err)
 	tokens, err := tokenizer.Encode("aaaab")
 	require.NoError(t, err)
@@ -92,7 +106,7 @@ func TestOtherTokenizersAreRefused(t *testing.T) {
 		{"gpt2", `"BPE"`, `"Unigram"`, `"Unigram" is not supported`},
 		{"gpt2", `"dropout":null`, `"dropout":0.1`, "dropout"},
 		{"gpt2", `"normalizer":null`, `"normalizer":{"type":"NFC"}`, "step NFC"},
-		{"gpt2", `"add_prefix_space":false`, `"add_prefix_space":true`, "step ByteLevel"},
+		{"digits", `"add_prefix_space":false`, `"add_prefix_space":true`, "step ByteLevel"},
 		{"gpt2", `"post_processor":null`, `"post_processor":{"type":"BertProcessing"}`, "step BertProcessing"},
 		{"gpt2", `"id":327`, `"id":1000000000000`, "of a vocabulary of 330"},
 		{"gpt2", `"lstrip":false`, `"lstrip":true`, `added token "<|begin|>"`},
@@ -101,7 +115,7 @@ func TestOtherTokenizersAreRefused(t *testing.T) {
 	} {
 		content := string(contentOf(t, c.folder, "tokenizer.json"))
 		require.Contains(t, content, c.old)
-		tokenizer, err := FromJSON([]byte(strings.Replace(content, c.old, c.new, 1)))
+		tokenizer, err := fromText(strings.Replace(content, c.old, c.new, 1))
 		if err == nil {
 			_, err = tokenizer.Encode("a <|begin|>")
 		}
@@ -139,7 +153,7 @@ func FuzzJSON(f *testing.F) {
 		f.Add(contentOf(f, name, "tokenizer.json"))
 	}
 	f.Fuzz(func(t *testing.T, content []byte) {
-		tokenizer, err := FromJSON(content)
+		tokenizer, err := fromText(string(content))
 		if err != nil {
 			return
 		}
