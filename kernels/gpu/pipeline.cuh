@@ -14,11 +14,7 @@ template <u32 Down, u32 Across, u32 Band, i32 Cols> INLINE Tile place(u32 pair, 
   return {product, depth, (i32)((first + within % height) * 2 + blockIdx.x % 2) * 128, (i32)(within / height) * Cols};
 }
 
-// The last operand lets the warp sleep for up to that many nanoseconds, where polling would spend power.
-INLINE void await_phase(u32 barrier, u32 parity) {
-  asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1, 10000000; @!p bra again; }" ::"r"(barrier), "r"(parity) : "memory");
-}
-INLINE void arrive(u32 barrier) { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory"); }
+INLINE void await_phase(u32 barrier, u32 parity) { await_barrier<true>(barrier, parity); }
 INLINE void arrive_in_block(u32 barrier, u32 rank) {
   asm volatile("{ .reg .b32 a; mapa.shared::cluster.u32 a, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [a]; }" ::"r"(barrier), "r"(rank) : "memory");
 }
@@ -48,7 +44,7 @@ template <class Shape> struct Pipeline : Shape {
   const i32 warp = __shfl_sync(0xffffffffu, threadIdx.x / 32, 0), rank = blockIdx.x % 2;
   u32 stage = 0, parity = 0;
 
-  INLINE Pipeline(u8* shared) : stages(__cvta_generic_to_shared(shared)), result(stages + Stages * StageBytes) {}
+  INLINE Pipeline(u8* shared) : stages(shared_address(shared)), result(stages + Stages * StageBytes) {}
 
   // The barriers: a stage has arrived, or both blocks have used it; the result is there, or has been read.
   INLINE u32 full(u32 s) const { return result + Rows * Pitch * 2 + 8 * s; }
@@ -68,7 +64,7 @@ template <class Shape> struct Pipeline : Shape {
     if (threadIdx.x == 0) {
       for (i32 i = 0; i < 2 * Stages + 2; i++) {
         const u32 arrivals = i < Stages ? 1 : i < 2 * Stages ? 4 : i == 2 * Stages ? 32 * Multipliers : 32 * Finishers;
-        asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(full(i)), "r"(arrivals));
+        init_barrier(full(i), arrivals);
       }
       asm volatile("fence.mbarrier_init.release.cluster;");
     } else if (threadIdx.x == 32 * Loader) {
@@ -133,16 +129,16 @@ template <class Shape> struct Pipeline : Shape {
         await_phase(full(stage), parity);
         const u32 at = stages + stage * StageBytes;
         const u64 left = describe(at + warp / 4 * Square), right = describe(at + Rows * Line);
-        asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+        begin_wgmmas();
 #pragma unroll
         for (i32 i = 0; i < Chunk / 16; i++) Shape::multiply(sums, left + i * deeper(Shape::LeftDeep), right + i * deeper(Shape::RightDeep), k | i);
-        asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned %0;" ::"n"((i32)Overlap) : "memory");
+        end_wgmmas(), await_wgmmas<Overlap>();
         if (!Overlap || k > 0) release(Overlap ? before : stage);
       }
-      asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+      await_wgmmas<0>();
       if (Overlap) release(before);
 #pragma unroll
-      for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory"); // or the compiler may read it before the wait
+      for (float& sum : sums) pin_register(sum);
       await_phase(taken(), round % 2 ^ 1);
       const u32 row = result + 2 * ((warp * 16 + threadIdx.x % 16) * Pitch + threadIdx.x % 32 / 16 * 8);
 #pragma unroll
@@ -151,7 +147,7 @@ template <class Shape> struct Pipeline : Shape {
         asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row + 32 * i),
           "r"(Shape::pack(s[0], s[1])), "r"(Shape::pack(s[2], s[3])), "r"(Shape::pack(s[4], s[5])), "r"(Shape::pack(s[6], s[7])) : "memory");
       }
-      arrive(ready());
+      arrive_at(ready());
     }
   }
 
@@ -163,7 +159,7 @@ template <class Shape> struct Pipeline : Shape {
   INLINE void end_round(i32 round) const {
     // A warp whose panels all lie outside the matrix has not waited yet, and must not run ahead.
     await_result(round);
-    if (warp > Loader) arrive(taken());
+    if (warp > Loader) arrive_at(taken());
   }
 };
 }

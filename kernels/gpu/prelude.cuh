@@ -12,10 +12,30 @@ INLINE void await_earlier() {
 }
 
 #if __CUDA_ARCH__ >= 800
+INLINE u32 shared_address(const void* shared) { return __cvta_generic_to_shared(shared); }
+
+// A barrier in shared memory goes from one phase to the next when enough threads have arrived at it.
+INLINE void init_barrier(u32 barrier, u32 threads) { asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(barrier), "r"(threads) : "memory"); }
+INLINE void arrive_at(u32 barrier) { asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barrier) : "memory"); }
+// Waits for the end of the latest phase whose number has this parity. The one before the first counts as ended.
+// A warp that Sleeps may do so for some nanoseconds at a time, where polling would spend power.
+template <bool Sleeps> INLINE void await_barrier(u32 barrier, u32 parity) {
+#define AWAIT_BARRIER(limit) asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], %1" limit "; @!p bra again; }" ::"r"(barrier), "r"(parity) : "memory")
+  if (Sleeps) AWAIT_BARRIER(", 10000000"); else AWAIT_BARRIER("");
+}
+
+// On sm_90a, these go around a group of wgmmas, and wait for all but the latest groups.
+INLINE void begin_wgmmas() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+INLINE void end_wgmmas() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+template <int Latest> INLINE void await_wgmmas() { asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Latest) : "memory"); }
+// Keeps the compiler from moving work on a register past the start or the end of a wgmma that uses it.
+INLINE void pin_register(float& x) { asm volatile("" : "+f"(x)::"memory"); }
+INLINE void pin_register(u32& x) { asm volatile("" : "+r"(x)::"memory"); }
+
 template <bool Transposed> INLINE Vector<u32, 4> load_fragment(const u16* row) {
   Vector<u32, 4> f;
 #define LOAD_FRAGMENT(how) asm volatile("ldmatrix.sync.aligned.m8n8.x4" how ".shared.b16 {%0, %1, %2, %3}, [%4];" \
-  : "=r"(f.at[0]), "=r"(f.at[1]), "=r"(f.at[2]), "=r"(f.at[3]) : "r"((u32)__cvta_generic_to_shared(row)) : "memory")
+  : "=r"(f.at[0]), "=r"(f.at[1]), "=r"(f.at[2]), "=r"(f.at[3]) : "r"(shared_address(row)) : "memory")
   if (Transposed) LOAD_FRAGMENT(".trans"); else LOAD_FRAGMENT("");
   return f;
 }
@@ -61,7 +81,7 @@ INLINE u16 to_bfloat16(float x) {
 }
 
 INLINE void copy_ahead(void* to, const void* from) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"((u32)__cvta_generic_to_shared(to)), "l"(from) : "memory");
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to)), "l"(from) : "memory");
 }
 INLINE void await_copies_ahead() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 

@@ -11,7 +11,6 @@ constexpr int TeamThreads = 128, TeamRows = 64;
 
 #define UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
 
-INLINE u32 address(const void* shared) { return __cvta_generic_to_shared(shared); }
 INLINE int lane() { return threadIdx.x % 32; }
 // The shuffle shows the compiler that a warp's threads agree.
 INLINE int team_number() { return __shfl_sync(0xffffffffu, threadIdx.x / TeamThreads, 0); }
@@ -21,7 +20,7 @@ INLINE constexpr int row_of(int i) { return i / 2 % 2; }
 INLINE constexpr int column_of(int i) { return i / 4 * 8 + i % 2; }
 
 // A team's products expect the pattern of a tile's layout to start at a multiple of 1024 bytes.
-INLINE u8* aligned(u8* shared) { return Async ? shared + (-address(shared) & 1023) : shared; }
+INLINE u8* aligned(u8* shared) { return Async ? shared + (-shared_address(shared) & 1023) : shared; }
 
 // A Tile is panels side by side. A panel's 16-byte vectors are swizzled within each row, to spread its columns over the banks.
 template <int RowCount, int Columns> struct Tile {
@@ -36,7 +35,7 @@ template <int RowCount, int Columns> struct Tile {
   // The matrix descriptor of what starts at a row and a vector: the address, the steps between panels and between groups of 8 rows, and the swizzle.
   INLINE u64 descriptor(int row, int vector) const {
     const u32 offset = vector / PanelVectors * (Rows * Pitch) + row * Pitch + vector % PanelVectors * 16;
-    const u32 low = (address(start) & 0x3ffff) / 16 + offset / 16 + (Rows * Pitch / 16 << 16);
+    const u32 low = (shared_address(start) & 0x3ffff) / 16 + offset / 16 + (Rows * Pitch / 16 << 16);
     return (u64)(8 * Pitch / 16 | (PanelVectors == 8 ? 1u : PanelVectors == 4 ? 2u : 3u) << 30) << 32 | low;
   }
 
@@ -57,8 +56,8 @@ template <int RowCount, int Columns> struct Tile {
 
 // Starts a copy from global to shared memory, of zeros unless live.
 template <int Bytes> INLINE void copy_async(void* to, const void* from, bool live) {
-  if (Bytes == 16) asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address(to)), "l"(from), "r"(live ? 16 : 0) : "memory");
-  else asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(address(to)), "l"(from), "r"(live ? 4 : 0) : "memory");
+  if (Bytes == 16) asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from), "r"(live ? 16 : 0) : "memory");
+  else asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(shared_address(to)), "l"(from), "r"(live ? 4 : 0) : "memory");
 }
 INLINE void end_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 // Lets a team's products see what has been written to shared memory.
@@ -72,32 +71,26 @@ template <int Latest> INLINE void await_copies() {
   asm volatile("barrier.sync.aligned 0;" ::: "memory");
 }
 
-// A Signal goes from one phase to the next when enough threads have arrived at it.
+// A Signal is a barrier in shared memory.
 struct Signal {
   u64 state;
 
-  INLINE void init(int threads) { asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(address(this)), "r"(threads) : "memory"); }
-  INLINE void arrive() { asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(address(this)) : "memory"); }
+  INLINE void init(int threads) { init_barrier(shared_address(this), threads); }
+  INLINE void arrive() { arrive_at(shared_address(this)); }
   // Holds the phase open until the thread's copies have ended.
   INLINE void arrive_with_copies() {
-    asm volatile("cp.async.mbarrier.arrive.shared.b64 [%0];" ::"r"(address(this)) : "memory");
+    asm volatile("cp.async.mbarrier.arrive.shared.b64 [%0];" ::"r"(shared_address(this)) : "memory");
     arrive();
   }
-  // Waits for the end of the latest phase whose number has this parity. The one before the first counts as ended.
-  INLINE void await(u32 parity) {
-    asm volatile("{ .reg .pred p; AGAIN: mbarrier.try_wait.parity.shared.b64 p, [%0], %1; @!p bra AGAIN; }" ::"r"(address(this)), "r"(parity) : "memory");
-  }
+  INLINE void await(u32 parity) { await_barrier<false>(shared_address(this), parity); }
 };
 
-// Keeps the compiler from moving work on registers past the start or the end of a product that uses them.
-template <int N> INLINE void pin(float (&x)[N]) { if constexpr (Async) UNROLLED(i, N) asm volatile("" : "+f"(x[i])::"memory"); }
-template <int N> INLINE void pin(u32 (&x)[N]) { if constexpr (Async) UNROLLED(i, N) asm volatile("" : "+r"(x[i])::"memory"); }
-
-INLINE void begin_product() { if constexpr (Async) asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
-INLINE void end_product() { if constexpr (Async) asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+template <class T, int N> INLINE void pin(T (&x)[N]) { if constexpr (Async) UNROLLED(i, N) pin_register(x[i]); }
+INLINE void begin_product() { if constexpr (Async) begin_wgmmas(); }
+INLINE void end_product() { if constexpr (Async) end_wgmmas(); }
 // Waits for all but the latest products, so that sums can be used.
 template <int Latest, class... Sums> INLINE void await_products(Sums&... sums) {
-  if constexpr (Async) asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Latest) : "memory");
+  if constexpr (Async) await_wgmmas<Latest>();
   (pin(sums), ...);
 }
 
