@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft/weft/exec/card"
 	"github.com/weft/weft/exec/cuda/internal/cudatest"
 	"github.com/weft/weft/exec/internal/cudalike"
+	"github.com/weft/weft/graph"
 	"github.com/weft/weft/internal/randomgraph"
 )
 
@@ -33,6 +35,23 @@ func TestRandomGraphsCompile(t *testing.T) {
 			require.NoError(t, err)
 			require.NoError(t, tools.CompileAll(sources))
 		})
+	}
+}
+
+// Capabilities 5.2 and 6.1 have 96 KiB on a processor, and give a block only half.
+func TestKernelsFitTheSharedMemoryOfOldCards(t *testing.T) {
+	tools := toolsFor(t, 75)
+	tools.Target.SharedBytes, tools.Target.Processors = 96<<10, 20
+	input := func(shape ...int) *graph.Node { return graph.NewInput(graph.Float32, shape, "data", nil) }
+	for _, y := range []*graph.Node{
+		graph.Make(graph.Spec{Op: graph.MatMul, Attr: []int{0}}, input(64, 256), input(256, 256)),
+		graph.Make(graph.Spec{Op: graph.Conv, DType: graph.Float32, Attr: []int{1, 1, 1, 1, 0, 0}}, input(4, 1, 16, 34, 34), input(1, 32, 16, 3, 3)),
+	} {
+		sources, err := tools.Sources(tools.Plan(graph.Record([]*graph.Node{y}, 0).Program(), false))
+		require.NoError(t, err)
+		for _, s := range sources {
+			assert.LessOrEqual(t, s.SharedBytes, 48<<10, s.Name)
+		}
 	}
 }
 

@@ -16,7 +16,7 @@ const (
 	warp = 32
 	// matrixUnits is the first compute capability with units that take both 16-bit floats.
 	matrixUnits = 80
-	// hopper is the only one with the instructions of gpu.Target.Pipelines.
+	// hopper is the first whose kernels start early, and the only one with the instructions of gpu.Target.Pipelines.
 	hopper = 90
 	// NVRTC takes about as long to start as to compile this many small kernels.
 	batch = 8
@@ -38,7 +38,7 @@ func toolchain(compiler *nvrtc.Compiler, p driver.Properties) (card.Toolchain, e
 		Target: gpu.Target{
 			Dialect: gpu.CUDA, Processors: p.Multiprocessors, Warp: warp, SharedBytes: p.SharedPerProcessor,
 			MatrixUnits: target.Capability >= matrixUnits, Pipelines: target == nvrtc.Target{Capability: hopper},
-			DoubleUnits: target.Capability == hopper && p.SinglesPerDouble == 2,
+			DoubleUnits: target.Capability == hopper && p.SinglesPerDouble == 2, StartsEarly: target.Capability >= hopper,
 		},
 		Compiler:  card.Compiler{ID: fmt.Sprintf("NVRTC %d.%d for %v", major, minor, target), Batch: batch, Compile: compile},
 		Library:   new(blas),

@@ -69,6 +69,7 @@ type Target struct {
 	MatrixUnits bool // whether it has LoadFragment and MultiplyFragments
 	DoubleUnits bool // whether it has MultiplyDoubles, with the peak of float32
 	Pipelines   bool // whether it is sm_90a, whose warps multiply in teams and can trade registers
+	StartsEarly bool // whether a kernel starts while the one before it runs
 }
 
 // The 16-bit floats are held as their bits.

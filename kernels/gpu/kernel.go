@@ -78,7 +78,7 @@ func Print(l *plan.Launch, target Target, stagedBytes int) Kernel {
 		k.Blocks, k.SharedBytes, names = k.Blocks+p.blocks, max(k.SharedBytes, p.sharedBytes), append(names, p.name)
 	}
 	const spareBlocks = 8 // of brief groups, which come and go on the processors that are left
-	if g := l.Groups[0]; g.Kind == plan.Tiled && target.AwaitEarlier != "" && target.shareOf(l, g) == target && target.fillsOnce(g.Anchor) && k.Blocks <= target.Processors+spareBlocks {
+	if g := l.Groups[0]; g.Kind == plan.Tiled && target.StartsEarly && target.shareOf(l, g) == target && target.fillsOnce(g.Anchor) && k.Blocks <= target.Processors+spareBlocks {
 		// Blocks are placed while the launch before is still running, so two could land on
 		// one idle processor and take twice as long. With over half its shared memory, they cannot.
 		k.SharedBytes = max(k.SharedBytes, target.SharedBytes/2+1024)
