@@ -80,6 +80,14 @@ func TestAttentionInBlocksAgreesWithTheOracle(t *testing.T) {
 	}
 }
 
+func TestKeysPastTwoToThe31AreNotSplit(t *testing.T) {
+	splits := func(keys int) int {
+		return card.Limits(true).KeySplits(plan.AttentionOf(attention(input(1, 1, 1, 2), input(1, 1, keys, 2), input(1, 1, keys, 2), nil)))
+	}
+	assert.Positive(t, splits(1<<20))
+	assert.Zero(t, splits(1<<31))
+}
+
 func TestAttentionTakesMemoryLinearInTheLength(t *testing.T) {
 	arena := func(length int) int {
 		x, scores := input(1, 16, length, 64), graph.Shape{1, 16, length, length}

@@ -132,6 +132,10 @@ func must(y *tensor.Tensor, err error) *tensor.Tensor {
 	return y
 }
 
+func TestDecodingWithHeadsOfOneElement(t *testing.T) {
+	decoding{DType: tensor.Float32, Batch: 1, KVHeads: 2, Group: 1, Queries: 1, Length: 300, Size: 1, ValueSize: 1}.check(t, rand.New(rand.NewPCG(1, 2)))
+}
+
 func TestDecodingAgreesWithPlainLoops(t *testing.T) {
 	for seed := range uint64(*decodings) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {

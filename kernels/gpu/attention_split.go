@@ -11,8 +11,11 @@ import (
 	"github.com/weft/weft/kernels"
 )
 
-// mostSplitRows is the most queries, over all the heads that share their keys, for which attention is split over the keys.
-const mostSplitRows = 16
+const (
+	// mostSplitRows is the most queries, over all the heads that share their keys, for which attention is split over the keys.
+	mostSplitRows = 16
+	mostSplitKeys = 1 << 30 // since the kernel counts them in 32 bits
+)
 
 // splitTiling is the shape of attention with few queries. A key's elements lie across some lanes of
 // a warp, its slot. Each slot keeps a softmax of its own keys, and these are combined at the end.
@@ -31,7 +34,7 @@ func (t Target) tileSplit(a plan.Attention) (s splitTiling, possible bool) {
 	group, shared := a.Heads/a.KVHeads*a.Queries, a.Batch*a.KVHeads
 	s.width = index.GCD(vectorBytes/a.DType.Size(), index.GCD(a.Size, a.ValueSize))
 	s.lanes = ceilPowerOfTwo(max(a.Size, a.ValueSize) / s.width)
-	if group > mostSplitRows || a.Drops || a.DType == graph.Float64 || s.lanes > t.Warp {
+	if group > mostSplitRows || a.Keys > mostSplitKeys || a.Drops || a.DType == graph.Float64 || s.lanes > t.Warp {
 		return s, false
 	}
 	// Up to this many keys for each slot, one block is quicker than several and a launch to combine them.
@@ -310,7 +313,7 @@ func (a *splitAttention) attend(keys []key) {
 // finish combines the slots of each warp by shuffles, and then the warps through shared memory.
 func (a *splitAttention) finish() {
 	const statistics = 4 // floats, which keeps the rows aligned
-	b, pitch, warps := a.b, statistics+a.lanes*a.width, Threads/a.Warp
+	b, pitch, warps := a.b, statistics+roundUp(a.lanes*a.width, quad), Threads/a.Warp
 	shared := a.scratch("float", 0, 4*a.rows*warps*pitch)
 	for row, s := range a.softmaxes {
 		peak := a.constant("float", s.peak)
