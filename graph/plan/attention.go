@@ -33,6 +33,8 @@ type Attention struct {
 	Queries, Keys, Size, ValueSize int
 	Scale                          float64
 	Causal, Masked, Biased, Drops  bool
+	// Unfilled is whether there may be keys past the last query's, as in a cache. They must have no effect, whatever they hold.
+	Unfilled bool
 	// Trained is whether the program has its gradient, and so wants a backward Flash too.
 	Trained bool
 }
@@ -45,7 +47,13 @@ func AttentionOf(n *graph.Node) Attention {
 		DType: q.DType, Batch: q.Shape[0], Heads: q.Shape[1], KVHeads: v.Shape[1],
 		Queries: q.Shape[2], Keys: v.Shape[2], Size: q.Shape[3], ValueSize: v.Shape[3], Scale: scale.Bits.Float(scale.DType),
 		Causal: a.Has(graph.AttnOffset), Masked: a.Has(graph.AttnMask), Biased: a.Has(graph.AttnBias), Drops: a.Has(graph.AttnKeep),
+		Unfilled: mayBeUnfilled(a),
 	}
+}
+
+func mayBeUnfilled(a graph.Attending) bool {
+	offset, scores := a.In[graph.AttnOffset], a.Scores()
+	return a.Has(graph.AttnOffset) && (offset.Op != graph.Const || int64(offset.Bits) < int64(scores[3]-scores[2]))
 }
 
 // pass is one run over the scores: the forward one, or a backward one for some gradient of the result.

@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"flag"
 	"math"
 	"math/rand/v2"
 	"testing"
@@ -10,20 +11,28 @@ import (
 	"github.com/weft/weft/tensor"
 )
 
+var unfilled = flag.Int("unfilled", 3, "how many partly filled caches to check")
+
 func TestAttentionDoesNotReadTheUnfilledPartOfACache(t *testing.T) {
-	device, err := tensor.DefaultDevice()
+	device, count := defaultDevice(t), *unfilled
+	if device.Describe() == oracle(t).Describe() {
+		t.Skip("the oracle multiplies every value by its weight")
+	}
+	cpu, err := tensor.OpenDevice("cpu")
 	require.NoError(t, err)
-	if device.String() != "cpu" {
-		t.Skip("other devices promise this only for some sizes")
+	if device == cpu {
+		count *= 8 // since it has nothing to compile
 	}
 	r := rand.New(rand.NewPCG(1, 2))
-	for i := range 24 {
+	for i := range count {
 		d := randomDecoding(r)
 		d.Batch, d.Length = min(d.Batch, 2), 150+d.Length%300
 		if i%2 == 0 { // a prompt
-			d.Queries, d.Size, d.Masked, d.Biased = 5+r.IntN(90), min(d.Size, 32), false, false
+			d.Queries, d.Size, d.Masked, d.Biased = 5+r.IntN(90), min(d.Size, 32), i%8 == 6, false
 		}
-		if i%7 == 0 {
+		if i%8 == 2 { // for the matrix units
+			d.DType, d.Size, d.ValueSize = tensor.BF16, 32, 16
+		} else if i%7 == 0 {
 			d.DType = tensor.Float64
 		}
 		position := r.IntN(d.Length - d.Queries)
@@ -36,9 +45,9 @@ func TestAttentionDoesNotReadTheUnfilledPartOfACache(t *testing.T) {
 				}
 			}
 			axis := 1 + r.IntN(3)
-			x := tensor.From(values, shape...).Cast(d.DType).SwapAxes(axis, 2)
+			x := tensor.From(values, shape...).To(cpu).Cast(d.DType).SwapAxes(axis, 2)
 			require.NoError(t, tensor.Eval(x))
-			return values, x.SwapAxes(axis, 2)
+			return values, x.To(device).SwapAxes(axis, 2)
 		}
 		queries, q := noise(d.Queries, d.Batch, d.KVHeads*d.Group, d.Queries, d.Size)
 		keys, k := noise(position+d.Queries, d.Batch, d.KVHeads, d.Length, d.Size)
