@@ -137,7 +137,7 @@ func (b *Buffer) receive() error {
 	return nil
 }
 
-// Wait returns once the work that fills b is done.
+// Wait returns once the work that fills b is done. It does not hold b meanwhile, since its caller may have been given up on.
 func (b *Buffer) Wait() error {
 	b.mu.Lock()
 	switch held := b.block; {
@@ -145,13 +145,33 @@ func (b *Buffer) Wait() error {
 		b.mu.Unlock()
 		return nil
 	case held.mapped:
-		defer b.mu.Unlock()
-		return b.receive()
+		awaited := b.arrival
+		held.hold()
+		b.mu.Unlock()
+		return b.awaitMapped(held, awaited)
 	default:
 		filled := held.written.Load()
 		b.mu.Unlock()
 		return held.device.streams.of(filled).wait(filled)
 	}
+}
+
+// awaitMapped releases from, which b may have let go of by the time that it is filled.
+func (b *Buffer) awaitMapped(from *block, a arrival) error {
+	defer from.device.streams.of(a.ticket).enter().leave()
+	defer from.release()
+	if !a.arrived(from, b.size) {
+		from.device.spare.prepare()
+	}
+	if err := a.wait(from, b.size); err != nil {
+		return err
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.block != from {
+		return nil
+	}
+	return b.receive()
 }
 
 // Ready reports whether the work that fills b is known to be done.

@@ -2,6 +2,7 @@ package exec
 
 import (
 	"math"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -11,6 +12,13 @@ import (
 // mappedMargin is the growth of mapped memory that is allowed between collections.
 const mappedMargin = 16 << 20
 
+// Go would share the processors among any number of runs on the host, each with
+// its memory. So those that need much take turns, a few for each processor.
+const (
+	largeRunBytes    = 1 << 20
+	largeRunsPerCore = 4
+)
+
 // Device is a Backend with its pools and caches. It is safe for concurrent use.
 type Device struct {
 	name     string
@@ -19,6 +27,8 @@ type Device struct {
 	memory   *pool
 	plans    *planCache
 	spare    spare
+	// largeRuns is nil if the back end is a Queue, whose runs share memory in order.
+	largeRuns turns
 	// These are nil unless the back end is a Queue.
 	queue   Queue
 	streams *streams
@@ -39,6 +49,8 @@ func NewDevice(name string, backend Backend) *Device {
 		d.queue, d.streams, d.capacity = queue, newStreams(queue), queue.Capacity()
 		d.mapped = newPool(d, queue.AllocMapped, mappedMargin, math.MaxInt)
 		d.mapped.mapped, margin = true, max(margin, d.capacity/queueMarginParts)
+	} else {
+		d.largeRuns = make(turns, largeRunsPerCore*runtime.GOMAXPROCS(0))
 	}
 	d.memory = newPool(d, backend.Alloc, margin, d.capacity)
 	return d

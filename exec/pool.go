@@ -81,9 +81,19 @@ func (p *pool) get(class, stream int) (*block, error) {
 		}
 	}
 	if b == nil {
-		return nil, p.refusal(class, err)
+		return nil, p.refusal(class, p.withStranded(err))
 	}
 	return b, nil
+}
+
+// withStranded explains running out with much memory idle, which after a trim is all in slabs that are partly lent.
+func (p *pool) withStranded(err error) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if idle := p.reserved - p.inUse; errors.Is(err, ErrOutOfMemory) && idle > max(2*slabBytes, p.reserved/8) {
+		return fmt.Errorf("%w; %d more bytes lie unused between small tensors", err, idle)
+	}
+	return err
 }
 
 func (p *pool) refusal(bytes int, cause error) error {
@@ -97,6 +107,9 @@ func (p *pool) refusal(bytes int, cause error) error {
 func (p *pool) reuse(class, stream int, queue bool) (b *block, crowded bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if class > maxSlabBlock && int64(p.reserved) > p.limit.Load() {
+		return nil, false // it was in use when the limit was lowered, and is to be given back
+	}
 	idle := p.idle[class]
 	for i := 0; idle != nil && i < len(idle); i++ {
 		own := &idle[(stream+i)%len(idle)]

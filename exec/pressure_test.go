@@ -1,6 +1,7 @@
 package exec_test
 
 import (
+	"fmt"
 	"runtime"
 	"sync"
 	"testing"
@@ -58,6 +59,36 @@ func TestLoweringTheLimitGivesMemoryBack(t *testing.T) {
 	assertFilled(t, x, 1, large)
 	d.SetLimit(0)
 	assert.Equal(t, 100*large, d.Stats().LimitBytes)
+}
+
+func TestALoweredLimitAlsoBindsWhatWasInUse(t *testing.T) {
+	q, d := newQueue(100 * large)
+	p, x := planOf(t, d, nil, large), filled(d, 0, small)
+	results := []*exec.Buffer{run(t, p, x), run(t, p, x), run(t, p, x)}
+	d.SetLimit(3 * large / 2)
+	for _, b := range results {
+		b.Free()
+	}
+	kept := run(t, p, filled(d, 0, small))
+	assert.Equal(t, large, q.allocated)
+	_, err := p.Run([]*exec.Buffer{kept}, nil, nil)
+	assert.ErrorIs(t, err, exec.ErrOutOfMemory)
+}
+
+func TestRunningOutNamesTheMemoryThatSmallBuffersPin(t *testing.T) {
+	_, d := newQueue(4 * large)
+	var all []*exec.Buffer
+	for range 4 * large / medium {
+		all = append(all, filled(d, 0, medium))
+	}
+	for i, b := range all {
+		if i%(large/medium) > 0 {
+			b.Free()
+		}
+	}
+	_, err := planOf(t, d, nil, large).Run(all[:1], nil, nil)
+	assert.ErrorContains(t, err, fmt.Sprint(4*(large-medium), " more bytes lie unused"))
+	runtime.KeepAlive(all)
 }
 
 func TestOthersGarbageFailsNoRun(t *testing.T) {

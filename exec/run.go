@@ -36,6 +36,9 @@ func (l *launch) finish() {
 // Nothing is written unless all memory could be had.
 func (p *Plan) Run(inputs []*Buffer, scalars []graph.Bits, results []*Buffer) ([]*Buffer, error) {
 	d := p.device
+	if d.largeRuns != nil && p.bytes >= largeRunBytes {
+		defer d.largeRuns.take().end()
+	}
 	err := d.withMemory(p.bytes, func() error {
 		t := d.enter(p.width(), inputs, p.overwritten)
 		defer t.leave()

@@ -24,7 +24,7 @@ func newStreams(q Queue) *streams {
 	s := new(streams)
 	s.parallel, _ = q.(Parallel)
 	for i := range s.all {
-		s.all[i].streams, s.all[i].number = s, i
+		s.all[i].streams, s.all[i].number, s.all[i].waiters = s, i, make(turns, maxWaiters)
 		s.all[i].issued.Store(ticket(i))
 	}
 	s.all[0].stream = q
@@ -132,6 +132,7 @@ func (s *streams) download(dst []byte, src *block) error {
 		t = s.enter(MaxStreams)
 	}
 	defer t.leave()
+	defer t.waiters.take().end()
 	earlier := t.issued.Load()
 	err := t.stream.Download(dst, src.Memory)
 	if err == nil && len(dst) > 0 {

@@ -108,5 +108,6 @@ func (b *Buffer) downloadStrided(dst Strided) error {
 	if !ok {
 		return errors.ErrUnsupported
 	}
+	defer t.waiters.take().end()
 	return stream.DownloadStrided(dst, src.Memory)
 }

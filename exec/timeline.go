@@ -12,6 +12,9 @@ const (
 	maxFences  = 4
 )
 
+// maxWaiters is how many goroutines may wait in the driver for one Stream. Each holds a thread, and Go ends a program that has 10,000.
+const maxWaiters = 16
+
 // ticket names a submission: MaxStreams times its position on its stream, from 1, plus the stream's number.
 type ticket uint64
 
@@ -37,6 +40,8 @@ type timeline struct {
 	users                    atomic.Int32
 	issued, paced, completed atomicTicket
 	awaited                  [MaxStreams]atomicTicket // of each other stream, what its later work follows
+
+	waiters turns
 
 	mu     sync.Mutex // held while submitting
 	fences []*fence   // in order
@@ -191,6 +196,7 @@ func (t *timeline) wait(submission ticket) error {
 	}
 	f.waiting.Lock()
 	defer f.waiting.Unlock()
+	defer t.waiters.take().end()
 	if t.done(submission) {
 		return nil
 	}

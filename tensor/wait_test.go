@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -48,4 +50,53 @@ func TestAStuckCompileHoldsUpNeitherACancelledWaitNorOtherWork(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []float32{-1, -1, -1}, values)
 	assert.EqualValues(t, 1, compiles.Load())
+}
+
+// heldDevice runs nothing until proceed is closed.
+type heldDevice struct {
+	oracle.Backend
+	begun   *atomic.Int32
+	proceed chan struct{}
+}
+
+type heldPlan struct {
+	exec.Executable
+	device heldDevice
+}
+
+func (d heldDevice) Load(p *graph.Program) (exec.Executable, error) {
+	e, err := d.Backend.Load(p)
+	return heldPlan{e, d}, err
+}
+
+func (p heldPlan) Launch(b *exec.Bindings) error {
+	p.device.begun.Add(1)
+	<-p.device.proceed
+	return p.Executable.Launch(b)
+}
+
+func TestCancelledWaitsDoNotPileUp(t *testing.T) {
+	for tensors, runs := range map[int]int{1: 1, 2 * maxAbandoned: maxAbandoned} {
+		synctest.Test(t, func(t *testing.T) {
+			held := heldDevice{begun: new(atomic.Int32), proceed: make(chan struct{})}
+			d, err := wrapDevice(exec.NewDevice("held", held), nil)
+			require.NoError(t, err)
+			lazy := make([]*Tensor, tensors)
+			for i := range lazy {
+				lazy[i] = Ones(1).To(d).Neg()
+			}
+			for i := range 2 * maxAbandoned {
+				ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+				assert.ErrorIs(t, Wait(ctx, lazy[i%tensors]), context.DeadlineExceeded)
+				cancel()
+			}
+			assert.EqualValues(t, runs, held.begun.Load())
+
+			time.AfterFunc(time.Second, func() { close(held.proceed) })
+			require.NoError(t, Wait(t.Context(), lazy...))
+			for _, x := range lazy {
+				assert.Equal(t, "[-1.]", x.String())
+			}
+		})
+	}
 }

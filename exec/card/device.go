@@ -38,7 +38,8 @@ type Device struct {
 	fatal   atomic.Pointer[error]
 	owned   belongings
 	// retiring counts the recordings that are waiting to be destroyed.
-	retiring sync.WaitGroup
+	retiring  sync.WaitGroup
+	disposals disposals
 }
 
 // queue is a stream, with what its transfers need.
@@ -135,12 +136,29 @@ func (d *Device) drain() bool {
 	return true
 }
 
+// disposals take turns, since each goroutine that waits in the driver holds a
+// thread, and one collection may find thousands of dead plans.
+type disposals struct {
+	mu      sync.Mutex
+	begun   atomic.Uint64 // drains
+	drained uint64        // the latest of them to succeed
+}
+
 // dispose releases something once the work queued so far is done. If that cannot be
 // known, the card has failed, which the next launch reports.
 func (d *Device) dispose(release func() error) {
-	if d.drain() {
-		_ = d.DoRelease(release)
+	all := &d.disposals
+	tooEarly := all.begun.Load()
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.drained <= tooEarly {
+		number := all.begun.Add(1)
+		if !d.drain() {
+			return
+		}
+		all.drained = number
 	}
+	_ = d.DoRelease(release)
 }
 
 // DoRelease is Do for a release, which has no second chance: it tries again to enter the card.

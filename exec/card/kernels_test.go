@@ -172,3 +172,25 @@ func TestLoadedModulesAreBounded(t *testing.T) {
 	require.NoError(t, d.Close())
 	assert.Zero(t, driver.loaded.Load())
 }
+
+func TestDisposalsTakeTurnsAndShareAWait(t *testing.T) {
+	const count = 100
+	d, _ := newTextDevice(t, 1)
+	var inDriver, released atomic.Int32
+	var all sync.WaitGroup
+	for range count {
+		all.Go(func() {
+			d.dispose(func() error {
+				defer inDriver.Add(-1)
+				assert.EqualValues(t, 1, inDriver.Add(1))
+				if released.Add(1) == 1 {
+					time.Sleep(20 * time.Millisecond) // for the others to arrive
+				}
+				return nil
+			})
+		})
+	}
+	all.Wait()
+	assert.EqualValues(t, count, released.Load())
+	assert.Less(t, d.disposals.begun.Load(), uint64(count))
+}
