@@ -136,12 +136,7 @@ func (o *Optimizer) Set(name string, value float64) error {
 	if err := checkSetting(name, value); err != nil {
 		return located("Set", err)
 	}
-	for {
-		err := tensor.Do(func(tx *tensor.Tx) { tx.Set(o.settings[name], tensor.Scalar(value)) })
-		if !errors.Is(err, tensor.ErrConflict) {
-			return err
-		}
-	}
+	return tensor.Do(func(tx *tensor.Tx) { tx.Set(o.settings[name], tensor.Scalar(value)) })
 }
 
 // State returns the settings, the step counts and each parameter's moments (such

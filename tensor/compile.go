@@ -79,6 +79,7 @@ type call struct {
 	arguments arguments
 	nodes     []*graph.Node
 	results   []*value
+	frozen    []bool                             // each Var, as the signature has it
 	firstAt   map[*Var]int                       // each Var's first position
 	planned   func(*job, *graph.Recording) error // if set, is shown the job of a new trace
 
@@ -100,7 +101,7 @@ func (c *call) release() {
 	clear(c.firstAt)
 	*c = call{
 		contents: contents{c.tensors[:0], c.vars[:0], c.signature[:0]}, arguments: arguments{values: c.arguments.values[:0]},
-		nodes: c.nodes[:0], results: c.results[:0], firstAt: c.firstAt,
+		nodes: c.nodes[:0], results: c.results[:0], frozen: c.frozen[:0], firstAt: c.firstAt,
 	}
 	calls.Put(c)
 }
@@ -172,6 +173,9 @@ func (c *call) prepare() error {
 			graph.Store(n.DType, data, 0, n.Bits)
 			v = &value{buffer: exec.NewBuffer(data)}
 		} else if v == nil {
+			if t.tx != nil && t.tx.tracing {
+				return t.tx.fail(newError("Run", errors.New("the argument is being traced by Compile, so it has no value; "+noNesting), t))
+			}
 			lazy = append(lazy, t.wrap(n))
 		}
 		c.arguments.values, c.nodes = append(c.arguments.values, v), append(c.nodes, n)
@@ -205,10 +209,21 @@ func (c *call) prepare() error {
 		}
 		c.describe(v.dtype, v.shape, v.device)
 		c.signature = binary.AppendUvarint(c.signature, uint64(c.firstAt[v]))
-		c.signature, _ = binary.Append(c.signature, binary.LittleEndian, v.frozen.Load())
+		c.frozen = append(c.frozen, v.frozen.Load())
+		c.signature, _ = binary.Append(c.signature, binary.LittleEndian, c.frozen[i])
 	}
 	c.arguments.vars = c.vars
 	return nil
+}
+
+// stillFrozenAlike reports whether the signature is still true of the Vars.
+func (c *call) stillFrozenAlike() bool {
+	for i, frozen := range c.frozen {
+		if c.vars[i].frozen.Load() != frozen {
+			return false
+		}
+	}
+	return true
 }
 
 // precise returns t's node or, for a Scalar, the one that has its full precision.

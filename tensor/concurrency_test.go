@@ -1,6 +1,7 @@
 package tensor_test
 
 import (
+	"cmp"
 	"errors"
 	"runtime"
 	"sync"
@@ -53,6 +54,51 @@ func TestAnEagerStepThatWasOvertakenIsAConflict(t *testing.T) {
 		})
 		assert.ErrorIs(t, err, tensor.ErrConflict, name)
 		assertHolds(t, tensor.Concat(0, tensor.Snapshot(raced, other)...), 5, 1)
+	}
+}
+
+func TestAStepThatOnlyReplacesAVarIsNeverAConflict(t *testing.T) {
+	for _, next := range []*tensor.Tensor{vectorOf(9), vectorOf(3).Square()} {
+		v := tensor.NewVar(vectorOf(1))
+		require.NoError(t, tensor.Do(func(tx *tensor.Tx) {
+			tx.Set(v, next)
+			assert.NoError(t, tx.Get(v).Err()) // which is next, and not what v held
+			elsewhere(func() { assert.NoError(t, tensor.Do(func(tx *tensor.Tx) { tx.Set(v, vectorOf(5)) })) })
+		}))
+		assertHolds(t, v.Snapshot(), 9)
+	}
+}
+
+func TestFreezingAVarDuringATraceTakesEffectOnTheNextCall(t *testing.T) {
+	for _, isArgument := range []bool{false, true} {
+		for _, during := range []int{1, 2} { // the first trace, and the one that checks it
+			v, traces := tensor.NewVar(vectorOf(0)), 0
+			step := tensor.Compile(func(tx *tensor.Tx, argument *tensor.Var) nothing {
+				traces++
+				used := cmp.Or(argument, v)
+				frozen := used.Frozen()
+				if traces == during {
+					elsewhere(func() { v.SetFrozen(true) })
+					frozen = frozen || isArgument || during == 2 // as if it had asked just afterwards
+				}
+				if !frozen {
+					tx.Set(used, tx.Get(used).AddScalar(1))
+				}
+				return nothing{}
+			})
+			count := func(calls int) float32 {
+				for range calls {
+					mustRun(t, step.Run, map[bool]*tensor.Var{true: v}[isArgument])
+				}
+				total, err := tensor.Item[float32](v.Snapshot())
+				require.NoError(t, err)
+				return total
+			}
+			before := count(during)
+			assert.Equal(t, before, count(3))
+			v.SetFrozen(false)
+			assert.Equal(t, before+3, count(3))
+		}
 	}
 }
 

@@ -14,8 +14,8 @@ import (
 )
 
 var (
-	// ErrConflict is returned by Run and Do when another goroutine wrote one of
-	// the step's Vars while it ran. Nothing was written, so it can be tried again.
+	// ErrConflict is returned by Run and Do when another step wrote a Var that
+	// this one had read. Nothing was written, so it can be tried again.
 	ErrConflict = errors.New("another step wrote a Var that this step had read")
 	// ErrOutOfMemory is wrapped by the error of a computation that did not fit its device.
 	ErrOutOfMemory = exec.ErrOutOfMemory

@@ -183,6 +183,9 @@ func (j *job) run(args *arguments, values []*value) ([]*value, error) {
 			use.variable.faults = earlier
 		}
 	}
+	if j.writes {
+		tellOfWrite()
+	}
 	for _, result := range results[:j.outputs] {
 		values = append(values, &value{result, inherited})
 	}

@@ -145,6 +145,9 @@ func (tx *Tx) assign(writes []*slot) error {
 		}
 		v.buffer, v.shared, v.version, v.faults = buffer, true, v.version+1, earlier
 	}
+	if len(writes) > 0 {
+		tellOfWrite()
+	}
 	return nil
 }
 

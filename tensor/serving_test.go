@@ -105,6 +105,34 @@ func TestASignatureIsCompiledOnceAndStallsNoOther(t *testing.T) {
 	assert.EqualValues(t, 2, traces.Load(), "once, and once more to check it")
 }
 
+func TestAStepThatWritesFromInsideATraceIsAnError(t *testing.T) {
+	v := tensor.NewVar(vectorOf(0))
+	increment := tensor.Compile(func(tx *tensor.Tx, _ nothing) nothing {
+		tx.Set(v, tx.Get(v).AddScalar(1))
+		return nothing{}
+	})
+	load := func() error { return tensor.Do(func(tx *tensor.Tx) { tx.Set(v, vectorOf(7)) }) }
+	around := func(inner func() error) *tensor.Func[*tensor.Tensor, *tensor.Tensor] {
+		return tensor.Compile(func(tx *tensor.Tx, x *tensor.Tensor) *tensor.Tensor {
+			tx.Fail(inner())
+			return x.Add(tx.Get(v))
+		})
+	}
+	for _, inner := range []func() error{load, func() error { _, err := increment.Run(nothing{}); return err }} {
+		outer := around(inner)
+		mustRun(t, outer.Run, vectorOf(1))
+		_, err := outer.Run(vectorOf(1))
+		assert.Regexp(t, `serving_test.go:\d+: Compile: this step writes Vars from inside a compiled function`, err)
+	}
+	onFirstUse := around(sync.OnceValue(load))
+	for range 3 {
+		assertHolds(t, mustRun(t, onFirstUse.Run, vectorOf(1)), 8)
+	}
+
+	_, err := tensor.Compile(func(_ *tensor.Tx, x *tensor.Tensor) *tensor.Tensor { return resultOf(onFirstUse.Run(x)) }).Run(vectorOf(1))
+	assert.ErrorContains(t, err, "call its Go function with the outer Tx")
+}
+
 func TestWait(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	small, large := vectorOf(3).Square(), tensor.Ones(1<<12).Neg()

@@ -39,8 +39,10 @@ func newMoment(what string) *moment { return &moment{what, here(), graph.NextID(
 var (
 	errNilTensor = errors.New("the tensor is nil, or was not made by this package")
 	errDevices   = errors.New("the tensors are on different devices; move one with To")
-	errSteps     = errors.New("the tensors belong to different steps")
+	errSteps     = errors.New("the tensors belong to different steps; " + noNesting)
 )
+
+const noNesting = "to use one step inside another, call its Go function with the outer Tx"
 
 // Err returns the error that t carries from the ops that built it. It computes
 // nothing, so an error found on the device appears only when t is read.

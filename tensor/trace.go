@@ -32,6 +32,8 @@ type trace[Out any] struct {
 	// frozen is how the trace left each Var that it asked about, last confirmed at that count of freezings.
 	frozen    map[weak.Pointer[Var]]bool
 	freezings uint64
+	// overtaken is whether another goroutine froze or thawed one during the trace, which then serves only its own call.
+	overtaken bool
 	// oldestSource is the least ID of a node that the step took a gradient for.
 	oldestSource uint64
 
@@ -76,6 +78,8 @@ func (t *trace[Out]) checkScalars(arguments []*graph.Node) error {
 var errChanged = errors.New("the function built a different graph than on its first call, so a Go value that it captured has changed; " +
 	"pass that value in as tensor.Scalar(v) or a tensor, or keep it in a Var")
 
+var errNestedWrite = errors.New("this step writes Vars from inside a compiled function, so it would run only when that is traced; " + noNesting)
+
 // suits reports whether a call's Var arguments coincide with captured Vars just as they did in the trace.
 func (t *trace[Out]) suits(vars []*Var) bool {
 	for i, v := range vars {
@@ -88,7 +92,7 @@ func (t *trace[Out]) suits(vars []*Var) bool {
 
 // outdated reports whether a Var that the trace asked about was frozen or thawed since, or a profile needs its lines.
 func (t *trace[Out]) outdated() bool {
-	if profiling() && t.job.observer == nil {
+	if t.overtaken || profiling() && t.job.observer == nil {
 		return true
 	}
 	now := freezings.Load()
@@ -123,11 +127,18 @@ func (f *Func[In, Out]) trace(in In, c *call, first *trace[Out]) (*trace[Out], e
 	} else if !f.tracing.TryLock() {
 		return nil, nil
 	}
-	heard := witnessed(func() { t.template = f.call(tx, in) })
-	t.freezings, t.frozen, t.oldestSource = freezings.Load(), heard.asked, heard.oldestSource
-	for asked := range t.frozen {
-		v := asked.Value()
-		t.frozen[asked] = v != nil && v.frozen.Load()
+	heard := witnessed(func() {
+		t.overtaken = !c.stillFrozenAlike() || first != nil && first.outdated()
+		t.template = f.call(tx, in)
+	})
+	t.freezings, t.frozen, t.oldestSource = heard.freezings, heard.asked, heard.oldestSource
+	t.overtaken = t.overtaken || heard.overtaken(c.vars)
+	// A write on the first trace alone may be meant, as when weights are loaded on first use.
+	if first != nil && heard.write != nil {
+		return nil, &opError{op: "Compile", where: heard.write, cause: errNestedWrite}
+	}
+	if first != nil && t.overtaken {
+		return nil, nil
 	}
 
 	var returned contents

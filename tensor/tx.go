@@ -73,10 +73,20 @@ func (tx *Tx) Get(v *Var) (t *Tensor) {
 	if err := v.Err(); err != nil && tx.open() {
 		return &Tensor{err: err}
 	}
-	if !tx.update(func() { t = tx.slot(v).current }) {
+	if !tx.update(func() { t = tx.get(tx.slot(v)) }) {
 		return fail("Get", errNoStep)
 	}
 	return t
+}
+
+// get notes which of its values a Var is read at. One that a step only replaces can be in no conflict.
+func (tx *Tx) get(s *slot) *Tensor {
+	if v := s.variable; !tx.tracing && s.version == 0 && s.current == s.read {
+		v.mu.RLock()
+		s.version = v.version
+		v.mu.RUnlock()
+	}
+	return s.current
 }
 
 // Set makes t the value of v from now on. t must have v's shape, and v's type
@@ -129,11 +139,6 @@ func (tx *Tx) slot(v *Var) *slot {
 	s, ok := tx.slots[v]
 	if !ok {
 		s = &slot{variable: v, argument: tx.varArguments[v]}
-		if !tx.tracing {
-			v.mu.RLock()
-			s.version = v.version
-			v.mu.RUnlock()
-		}
 		s.read = lineage{device: v.device, tx: tx}.wrap(graph.NewInput(v.dtype, v.shape, s, nil))
 		s.current, tx.slots[v], tx.order = s.read, s, append(tx.order, s)
 	}
@@ -211,7 +216,7 @@ func (tx *Tx) finish(outputs []*Tensor) (joint lineage, writes []*slot, err erro
 		return joint, nil, &opError{op: "step", where: tx.where, cause: errMode}
 	}
 	if joint, err = inherit("step", all...); err == nil && joint.tx != nil && joint.tx != tx {
-		err = newError("step", fmt.Errorf("it returned a tensor of the step at %v", joint.tx.where))
+		err = newError("step", fmt.Errorf("it returned a tensor of the step at %v; %s", joint.tx.where, noNesting))
 	}
 	return joint, writes, err
 }

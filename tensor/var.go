@@ -107,8 +107,8 @@ func (v *Var) DType() DType {
 // SetFrozen says whether optimizers should leave v alone. A compiled
 // function that asked, as an optimizer does, is traced afresh after a change.
 func (v *Var) SetFrozen(frozen bool) {
-	if v != nil && v.real().frozen.Swap(frozen) != frozen {
-		freezings.Add(1)
+	if v != nil {
+		setFrozen(v.real(), frozen)
 	}
 }
 
