@@ -8,7 +8,9 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"os"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/weft/weft/tensor"
@@ -20,6 +22,18 @@ type server struct {
 	model     *classifier
 	batcher   *batcher
 	reloading sync.Mutex // so that the file is in memory only once, and the latest wins
+}
+
+// number is a float32 that is not null, which package json would take for 0. JavaScript sends a NaN so.
+type number float32
+
+func (n *number) UnmarshalJSON(text []byte) error {
+	v, err := strconv.ParseFloat(string(text), 32)
+	if err != nil {
+		return fmt.Errorf("%.40s is not a number that float32 can hold", text)
+	}
+	*n = number(v)
+	return nil
 }
 
 type prediction struct {
@@ -45,7 +59,7 @@ func (s *server) handler() http.Handler {
 // predict checks a row before it joins a batch, where it could fail other requests.
 func (s *server) predict(r *http.Request) (any, error) {
 	var question struct {
-		Input []float32 `json:"input"`
+		Input []number `json:"input"`
 	}
 	body, err := io.ReadAll(r.Body)
 	if err == nil {
@@ -59,7 +73,11 @@ func (s *server) predict(r *http.Request) (any, error) {
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), s.timeout)
 	defer cancel()
-	row, err := s.batcher.do(ctx, question.Input)
+	input := make([]float32, len(question.Input))
+	for i, v := range question.Input {
+		input[i] = float32(v)
+	}
+	row, err := s.batcher.do(ctx, input)
 	if err != nil {
 		return nil, err
 	}
@@ -102,6 +120,8 @@ func statusOf(err error) int {
 	switch {
 	case errors.As(err, new(*http.MaxBytesError)):
 		return http.StatusRequestEntityTooLarge
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return http.StatusRequestTimeout
 	case errors.As(err, new(badRequest)):
 		return http.StatusBadRequest
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, tensor.ErrOutOfMemory):

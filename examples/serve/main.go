@@ -45,6 +45,8 @@ func parse(args []string) (o options, err error) {
 		err = fmt.Errorf("-batch must be from 1 to %d", largestBatch)
 	case o.workers < 1 || o.timeout <= 0 || o.maxBody < 1:
 		err = errors.New("-workers, -timeout and -max-body must be above 0")
+	case o.delay >= o.timeout:
+		err = errors.New("-delay must be less than -timeout, or a lone request would never be answered")
 	}
 	return o, err
 }

@@ -89,7 +89,7 @@ func (r running) ask(t *testing.T, x float64) float64 {
 }
 
 func TestConcurrentRequestsShareBatchesAndNothingElse(t *testing.T) {
-	r := start(t, nil, "-delay", "1h")
+	r := start(t, nil, "-delay", "1h", "-timeout", "2h")
 	save(t, r.weights, 2)
 	r.send(t, "POST", "/reload", "")
 	var all sync.WaitGroup
@@ -109,7 +109,7 @@ func TestBadRequests(t *testing.T) {
 	r := start(t, nil, "-max-body", "100")
 	for body, want := range map[string]int{
 		``: 400, `{"input": [1, 2]} and more`: 400, `{"input": [1]}`: 400, `{"input": [1, 1e99]}`: 400, `{"input": "x"}`: 400,
-		`{"input": [1, 2]}` + strings.Repeat(" ", 100): 413,
+		`{"input": [null, 2]}`: 400, `{"input": [1, 2]}` + strings.Repeat(" ", 100): 413,
 	} {
 		status, answer := r.send(t, "POST", "/predict", body)
 		assert.Equal(t, want, status, body)
@@ -145,6 +145,10 @@ func TestWeightsAreSwappedWholeWhileServing(t *testing.T) {
 	require.NoError(t, os.WriteFile(r.weights, []byte("not weights"), 0o600))
 	status, _ := r.send(t, "POST", "/reload", "")
 	assert.Equal(t, http.StatusInternalServerError, status)
+	save(t, r.weights, float32(math.NaN()))
+	status, answer := r.send(t, "POST", "/reload", "")
+	assert.Equal(t, http.StatusInternalServerError, status)
+	assert.Contains(t, answer, "NaN")
 	assert.InDelta(t, chance(0.25, 2), r.ask(t, 0.25), 1e-6)
 }
 
@@ -152,13 +156,20 @@ func TestTimeOuts(t *testing.T) {
 	r := start(t, func(ctx context.Context) { <-ctx.Done() }, "-timeout", "300ms")
 	silent, err := net.Dial("tcp", r.address)
 	require.NoError(t, err)
+	slow, err := net.Dial("tcp", r.address)
+	require.NoError(t, err)
+	_, err = io.WriteString(slow, "POST /predict HTTP/1.1\r\nHost: test\r\nContent-Length: 9\r\n\r\n{")
+	require.NoError(t, err)
 	status, answer := r.send(t, "POST", "/predict", `{"input": [1, 0]}`)
 	assert.Equal(t, http.StatusServiceUnavailable, status, answer)
 
-	require.NoError(t, silent.SetReadDeadline(time.Now().Add(10*time.Second)))
-	_, err = io.ReadAll(silent)
-	assert.NoError(t, err, "the server hangs up on a client that says nothing")
-	assert.NoError(t, silent.Close())
+	for client, want := range map[net.Conn]string{silent: "^$", slow: "^HTTP/1.1 408"} {
+		require.NoError(t, client.SetReadDeadline(time.Now().Add(10*time.Second)))
+		said, err := io.ReadAll(client)
+		assert.NoError(t, err, "the server hangs up on a client that stops talking")
+		assert.Regexp(t, want, string(said))
+		assert.NoError(t, client.Close())
+	}
 }
 
 func TestShutdownAnswersTheRequestsInFlight(t *testing.T) {
@@ -194,11 +205,13 @@ func TestRun(t *testing.T) {
 		return len(line), nil
 	}), []string{"-weights", path, "-batch", "1", "-address", "127.0.0.1:0"}))
 
-	other := filepath.Join(t.TempDir(), "other.safetensors")
+	other, empty := filepath.Join(t.TempDir(), "other.safetensors"), filepath.Join(t.TempDir(), "none.safetensors")
+	require.NoError(t, tensorio.WriteSafetensors(empty, map[string]*tensor.Tensor{"fc3.weight": tensor.Zeros(0, 2)}, nil))
 	require.NoError(t, tensorio.WriteSafetensors(other, nil, nil))
 	for want, args := range map[string][]string{
 		"-weights": {}, "-batch": {"-weights", path, "-batch", "0"}, "-workers": {"-weights", path, "-workers", "0"},
 		"negative": {"-weights", path, "-memory", "-1"}, "fc1.weight": {"-weights", other},
+		"is empty": {"-weights", empty}, "-delay": {"-weights", path, "-delay", "1m"},
 	} {
 		assert.ErrorContains(t, run(ctx, io.Discard, append(args, "-address", "127.0.0.1:0")), want)
 	}

@@ -31,7 +31,7 @@ type classifier struct {
 
 // openClassifier takes the sizes of the layers from a file of weights.
 func openClassifier(path string) (*classifier, error) {
-	weights, _, err := tensorio.ReadSafetensors(path)
+	weights, err := readWeights(path)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +46,30 @@ func openClassifier(path string) (*classifier, error) {
 }
 
 // reload swaps all the weights in one step, so a batch sees the old ones or the new. A bad file changes nothing.
-func (c *classifier) reload() error { return tensorio.LoadWeights(c.path, nn.State(c.mlp)) }
+func (c *classifier) reload() error {
+	weights, err := readWeights(c.path)
+	if err != nil {
+		return err
+	}
+	return tensorio.Assign(nn.State(c.mlp), weights)
+}
+
+// readWeights refuses what would fail every request, such as the result of training that diverged.
+func readWeights(path string) (map[string]*tensor.Tensor, error) {
+	weights, _, err := tensorio.ReadSafetensors(path)
+	if err != nil {
+		return nil, err
+	}
+	for name, w := range weights {
+		switch finite, err := tensor.Item[bool](w.Cast(tensor.Float32).IsFinite().All()); {
+		case err != nil:
+			return nil, err
+		case !finite || w.Size() == 0:
+			return nil, fmt.Errorf("%s: %s is empty, or holds a NaN or an infinity", path, name)
+		}
+	}
+	return weights, nil
+}
 
 // classify returns each row's probabilities. It pads the batch to a power of two, so that few sizes are compiled.
 func (c *classifier) classify(ctx context.Context, rows [][]float32) ([][]float32, error) {
