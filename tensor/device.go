@@ -15,7 +15,8 @@ type Device struct {
 	id   byte
 }
 
-// Stats are counts of what a device has done and holds.
+// Stats are counts of what a device has done and holds. The fields are Plans, PlansCached, Runs,
+// Kernels, Streams, BytesInUse, BytesCached, PeakBytes and LimitBytes; see [exec.Stats].
 type Stats = exec.Stats
 
 var opened = struct {

@@ -53,7 +53,8 @@ func (t *Tensor) Err() error {
 	case t.err == nil && t.freed.Load():
 		return newError("use", ErrFreed, t)
 	case t.err == nil && t.tx != nil && t.tx.ended.Load() && t.value() == nil:
-		return newError("use", fmt.Errorf("the tensor was smuggled out of the step at %v; return it from the step instead", t.tx.where), t)
+		return newError("use", fmt.Errorf("the tensor was smuggled out of the step at %v; "+
+			"return it from the step instead, alone or in slices and structs, but not in a map or behind a pointer", t.tx.where), t)
 	}
 	return t.err
 }

@@ -14,6 +14,7 @@ import (
 //
 // If ctx ends first, Wait returns at once, with an error that wraps ctx.Err().
 // Work that has begun goes on, and the tensors can still be read or waited for.
+// While 64 computations are going on so, a Wait that needs another first waits for one to end.
 func Wait(ctx context.Context, ts ...*Tensor) error {
 	if ctx == nil {
 		return newError("Wait", errors.New("the context is nil"))
