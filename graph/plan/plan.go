@@ -177,7 +177,7 @@ type Limits struct {
 func Build(p *graph.Program, limits Limits) *Plan {
 	p, unstored := placeAttention(patchUpdates(splitAttention(p.Simplify(), limits)), limits)
 	limits = limits.withTrailing(p)
-	p = splitColumnSums(p, limits)
+	p = splitColumnSums(selectFirst(p, limits), limits)
 	p = decompose(splitProducts(placeConvolutions(p, limits), limits), limits).Simplify()
 	p = foldEpilogues(alignPipelined(p, limits), limits)
 	if limits.TanhPlusOne {

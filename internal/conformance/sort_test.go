@@ -66,6 +66,30 @@ func TestSortsAreStableAtEveryLength(t *testing.T) {
 	checkArgSort[int64](t, 2, 5000, -1, 1<<32, math.MaxInt64)
 }
 
+func TestTopKOfLongRowsIsTheStartOfAStableSort(t *testing.T) {
+	const rows, length, k = 3, 17001, 20
+	keys := drawn(rows*length, func(r *rand.Rand) uint8 { return uint8(r.IntN(250)) }, 0)
+	// The first row ties, in the second the zeros tie with a short last run's padding, and the third is a little of both.
+	clear(keys[length : 2*length])
+	keys[2*length-1], keys[length+5], keys[3*length-1], keys[3*length-2] = 9, 3, 255, 249
+	var want []int64
+	for row := range slices.Chunk(keys, length) {
+		order := make([]int64, length)
+		for i := range order {
+			order[i] = int64(i)
+		}
+		slices.SortStableFunc(order, func(a, b int64) int { return cmp.Compare(row[b], row[a]) })
+		want = append(want, order[:k]...)
+	}
+	x := tensor.From(keys, rows, length)
+	_, along := x.TopK(1, k)
+	requireSame(t, want, read[int64](t, along))
+	_, down := x.Cast(tensor.Float32).T().TopK(0, k)
+	requireSame(t, want, read[int64](t, down.T()))
+	backward := x.ArgSortDescending(1).Slice(1, 0, k).Flip(1)
+	requireSame(t, want, read[int64](t, tensor.From(read[int64](t, backward), rows, k).Flip(1)))
+}
+
 func TestScattersAddUpSkewedIndices(t *testing.T) {
 	for _, c := range []struct{ rows, count, places, width int }{
 		{1, 256, 40000, 4}, {1, 257, 40000, 4}, {1, 1024, 100, 128}, {1, 10240, 256, 3}, {1, 10240, 257, 8},
