@@ -18,7 +18,7 @@ type rowMapping struct {
 	rowsFirst          bool // whether neighbouring threads take neighbouring rows, or else lanes
 	hold               bool
 	divided            bool // whether each lane finishes only one of its rows; see divideLanes
-	repeats            int  // of rowWidth, within a run of rows that have one Count, or if divided
+	repeats            int  // of rowWidth for a thread; within a run of rows that have one Count, if there is one
 	unroll             int  // steps in each round of a loop over the columns
 }
 
@@ -27,18 +27,23 @@ func (m rowMapping) steps(cols int) int { return ceilDiv(cols, m.colWidth*m.lane
 
 func chooseRowMapping(nest *kernels.Nest, target Target) rowMapping {
 	all, work := streams(nest, nest.Values, nest.Stores), weight(nest)
-	m := rowMapping{rowWidth: 1, colWidth: 1}
+	m := rowMapping{rowWidth: 1, colWidth: 1, repeats: 1}
 	if tiny := tinyAxis(nest, all); nest.Count == nil && tiny*work <= maxUnrolled {
 		m.rowWidth = tiny
 	}
 	byThread := scaled(plan.Row, m.rowWidth)
-	m.rowsFirst = nest.Rows > m.rowWidth && spread(nest, all, plan.Row, byThread) < spread(nest, all, plan.Col, byThread)
+	byRow, byCol := spread(nest, all, plan.Row, byThread), spread(nest, all, plan.Col, byThread)+breaks(nest, all)
+	m.rowsFirst = nest.Rows > m.rowWidth && byRow < byCol
+	if nest.Rows >= 4*target.busy() && !storesElements(nest) && (nest.Cols <= maxHeld || byRow == byCol) {
+		// A thread for each row fills the card, and the cache makes up for loads that are a short row apart.
+		m.rowsFirst = true
+	}
 	switch {
 	case nest.Count != nil:
 		m.segments(nest, target)
 		return m
 	case m.rowsFirst:
-		m.acrossRows(nest, target, all, work)
+		m.acrossRows(nest, target, all, work, byRow > byCol)
 	case m.rowWidth == 1 && m.matvec(nest, target, all, work):
 		return m
 	default:
@@ -53,6 +58,10 @@ func chooseRowMapping(nest *kernels.Nest, target Target) rowMapping {
 		m.unroll = max(m.unroll, min(3*m.unroll, 3*maxUnrolled/2/work/perStep, mostLoaded/perStep/max(1, len(streams(nest, nest.Values, nil)))))
 	}
 	return m
+}
+
+func storesElements(nest *kernels.Nest) bool {
+	return slices.ContainsFunc(nest.Stores, func(s kernels.Store) bool { return s.PerCol })
 }
 
 // alongRows suits rows that are contiguous in memory.
@@ -75,10 +84,16 @@ func (m *rowMapping) alongRows(nest *kernels.Nest, target Target, all []stream, 
 			break
 		}
 	}
+	// An H100 starts a block only every nanosecond or so, in which its memory could move this many elements.
+	const fewestInBlock = 1024
+	for each := m.steps(nest.Cols) * m.rowWidth * m.colWidth; rowThreads*m.lanes >= 32*target.busy()*m.repeats && 2*m.repeats*each*work <= maxUnrolled &&
+		Threads/m.lanes*m.rowWidth*m.repeats*nest.Cols < fewestInBlock; {
+		m.repeats *= 2
+	}
 }
 
-// acrossRows suits rows that lie side by side in memory, such as a matrix's columns.
-func (m *rowMapping) acrossRows(nest *kernels.Nest, target Target, all []stream, work int) {
+// acrossRows suits rows that lie side by side in memory, such as a matrix's columns, or else short ones that lie apart.
+func (m *rowMapping) acrossRows(nest *kernels.Nest, target Target, all []stream, work int, apart bool) {
 	phases := slices.MaxFunc(nest.Values, func(a, b *kernels.Value) int { return a.Phase - b.Phase }).Phase
 	if slices.ContainsFunc(nest.Stores, func(s kernels.Store) bool { return s.PerCol && s.Value.Phase > 0 }) {
 		phases++
@@ -91,6 +106,10 @@ func (m *rowMapping) acrossRows(nest *kernels.Nest, target Target, all []stream,
 		}
 		m.rowWidth = vectorWidth(all, contiguousRows(nest, all))
 		for m.rowWidth > 1 && (nest.Rows/m.rowWidth*min(nest.Cols, lanes) < target.busy() || m.rowWidth*work > maxUnrolled) {
+			m.rowWidth /= 2
+		}
+		// Fewer rows that a thread holds whole are loaded once, and in vectors.
+		for (phases > 1 || apart) && m.rowWidth > 1 && nest.Cols <= maxHeld && m.rowWidth*nest.Cols > min(maxHeld, maxUnrolled/work) {
 			m.rowWidth /= 2
 		}
 	}

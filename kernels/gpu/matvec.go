@@ -35,7 +35,7 @@ func isMatvec(nest *kernels.Nest, all []stream) bool {
 		last, vector = max(last, v.Phase), vector || same[v.ID] && v.PerCol && v.Kind == kernels.Load
 	}
 	return vector && slices.ContainsFunc(all, func(s stream) bool { return s.Size >= nest.Rows*nest.Cols }) &&
-		!slices.ContainsFunc(nest.Stores, func(s kernels.Store) bool { return s.PerCol }) &&
+		!storesElements(nest) &&
 		!slices.ContainsFunc(nest.Values, func(v *kernels.Value) bool {
 			return v.Kind == kernels.Scan || v.Kind == kernels.Reduce && same[v.ID] == (v.Phase == last)
 		})
@@ -53,7 +53,7 @@ func (m *rowMapping) matvec(nest *kernels.Nest, target Target, all []stream, wor
 			matrixBytes += width * s.DType.Size()
 		}
 	}
-	m.colWidth, m.lanes, m.repeats, m.divided = width, min(Threads, ceilPowerOfTwo(vectors)), 1, true
+	m.colWidth, m.lanes, m.divided = width, min(Threads, ceilPowerOfTwo(vectors)), true
 	for m.lanes > target.Warp && 3*m.steps(nest.Cols)*m.lanes > 4*vectors { // over a quarter would be idle
 		m.lanes /= 2
 	}

@@ -32,7 +32,7 @@ func (e *emitter) rowProgram() (blocks int) {
 		// A thread's rows must have one Count, so threads are shared out among runs of such rows.
 		run = axis{e.Alike, r.rowWidth, ceilDiv(e.Alike/r.rowWidth, r.repeats), r.repeats}
 		rows.length, rows.width = e.Rows/run.length*run.threads, 1
-	} else if r.divided {
+	} else {
 		rows.repeats = r.repeats
 	}
 	rowThread := e.b.Div(e.thread, r.lanes)

@@ -56,6 +56,19 @@ func spread(nest *kernels.Nest, all []stream, name int, rewrite *index.Substitut
 	return bytes
 }
 
+// breaks is what spread overlooks where the columns lie in short runs, as a window's do: each run starts another line.
+func breaks(nest *kernels.Nest, all []stream) (bytes int) {
+	col := nest.Index.Var(plan.Col, nest.Cols)
+	for _, s := range all {
+		for _, t := range s.offset.Terms {
+			if a := t.Atom; a.Kind == index.Quotient && a.Of == col {
+				bytes += lineBytes / a.By
+			}
+		}
+	}
+	return bytes
+}
+
 // scaled returns a rewrite in which a variable counts in units of size.
 func scaled(name, size int) *index.Substitution {
 	b := index.NewBuilder()
