@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -15,7 +16,10 @@ import (
 
 var attentions = flag.Int("attentions", 4, "how many random attentions to check")
 
-// attentionTrial is an attention on 16-bit floats, which a GPU may have kernels for.
+// fillingJobs is how many blocks of queries an H100 needs to use its attention kernels on float32.
+const fillingJobs = 66
+
+// attentionTrial is an attention of a type that a GPU may have kernels for.
 type attentionTrial struct {
 	DType                                                 tensor.DType
 	Batch, KVHeads, Group, Queries, Keys, Size, ValueSize int
@@ -49,6 +53,9 @@ func randomAttention(seed uint64) attentionTrial {
 	} else if a.Causal {
 		a.Offset = one(0, a.Keys-a.Queries, r.IntN(a.Keys+a.Queries)-a.Queries)
 	}
+	if seed%8 > 4 {
+		a.DType, a.Batch = tensor.Float32, 1+fillingJobs/(a.KVHeads*a.Group*((a.Queries+127)/128))
+	}
 	return a
 }
 
@@ -58,7 +65,11 @@ func (a attentionTrial) results(cpu, device *tensor.Device, d tensor.DType) []*t
 	noise := func(shape ...int) *tensor.Tensor {
 		values := make([]float32, tensor.Zeros(shape...).Size())
 		for i := range values {
-			values[i] = float32(math.Round(32*r.NormFloat64())) / 32
+			x := r.NormFloat64()
+			if a.DType != tensor.Float32 {
+				x = math.Round(32*x) / 32
+			}
+			values[i] = float32(x)
 		}
 		return tensor.From(values, shape...).To(cpu).Cast(d).To(device)
 	}
@@ -113,7 +124,7 @@ func (a attentionTrial) check(t *testing.T) {
 	cpu, err := tensor.OpenDevice("cpu")
 	require.NoError(t, err)
 	want, got := read(a.results(cpu, cpu, tensor.Float64)), read(a.results(cpu, defaultDevice(t), a.DType))
-	epsilon := map[tensor.DType]float64{tensor.BF16: 0x1p-8, tensor.F16: 0x1p-11}[a.DType]
+	epsilon := map[tensor.DType]float64{tensor.BF16: 0x1p-8, tensor.F16: 0x1p-11, tensor.Float32: 0x1p-20}[a.DType]
 	for i := range want {
 		// Rounding errors are those of terms of about 1, even where the terms cancel.
 		squares, errors, largest, worst := 0.01*float64(len(want[i])), 0.0, 1.0, 0.0
@@ -127,7 +138,7 @@ func (a attentionTrial) check(t *testing.T) {
 	assert.True(t, assert.ObjectsAreEqual(got, read(a.results(cpu, defaultDevice(t), a.DType))), "a second run differs for %+v", a)
 }
 
-func TestAttentionIn16BitsAgreesWithFloat64(t *testing.T) {
+func TestAttentionAgreesWithFloat64(t *testing.T) {
 	trials := []attentionTrial{
 		{DType: tensor.BF16, Batch: 1, KVHeads: 2, Group: 1, Queries: 384, Keys: 384, Size: 64, ValueSize: 64, Causal: true, Packed: true},
 		{DType: tensor.BF16, Batch: 2, KVHeads: 2, Group: 1, Queries: 64, Keys: 64, Size: 32, ValueSize: 32, Causal: true, Packed: true},
@@ -137,6 +148,7 @@ func TestAttentionIn16BitsAgreesWithFloat64(t *testing.T) {
 		{DType: tensor.F16, Batch: 7, KVHeads: 10, Group: 1, Queries: 130, Keys: 130, Size: 8, ValueSize: 8, Causal: true},
 		{DType: tensor.BF16, Batch: 5, KVHeads: 9, Group: 1, Queries: 140, Keys: 140, Size: 40, ValueSize: 8, Causal: true},
 		{DType: tensor.BF16, Batch: 1, KVHeads: 1, Group: 2, Queries: 70, Keys: 300, Size: 256, ValueSize: 256, Frozen: 7},
+		{DType: tensor.Float32, Batch: fillingJobs, KVHeads: 1, Group: 1, Queries: 70, Keys: 63, Size: 8, ValueSize: 16, Causal: true},
 	}
 	for seed := range uint64(*attentions) {
 		trials = append(trials, randomAttention(seed))
@@ -146,5 +158,20 @@ func TestAttentionIn16BitsAgreesWithFloat64(t *testing.T) {
 			t.Parallel()
 			a.check(t)
 		})
+	}
+}
+
+func TestAttentionPassesOnAnInfiniteValue(t *testing.T) {
+	const queries, keys, size = 70, 63, 8
+	q, k := tensor.NewRand(1).Normal(fillingJobs, queries, size), tensor.NewRand(2).Normal(fillingJobs, keys, size)
+	values := slices.Repeat([]float32{1}, keys*size)
+	values[5*size+3] = float32(math.Inf(1))
+	v := tensor.From(values, 1, keys, size).Add(tensor.Zeros(fillingJobs, 1, 1))
+	for i, y := range read[float64](t, tensor.Attention(q, k, v, tensor.AttentionConfig{})) {
+		if i%size == 3 {
+			require.Equal(t, math.Inf(1), y)
+		} else {
+			require.InDelta(t, 1, y, 2e-6)
+		}
 	}
 }

@@ -66,8 +66,8 @@ template <class P, bool ByKey> struct Scores {
 
 // Stage is a tile of queries and of the result's gradients, or one of keys and of values.
 template <class P, int Rows> struct Stage {
-  using First = Tile<Rows, P::Size>;
-  using Second = Tile<Rows, P::ValueSize>;
+  using First = TileOf<P, Rows, P::Size>;
+  using Second = TileOf<P, Rows, P::ValueSize>;
   static constexpr int Bytes = First::Bytes + Second::Bytes;
   u8* start;
 
@@ -259,7 +259,7 @@ template <class B, class P = typename B::Problem> INLINE void forward(B& b) {
   // The peak is raised only when a weight would pass 2 to this power, so that the sums are seldom rescaled.
   constexpr float Slack = 6;
   const auto queries = b.own(b.team).first();
-  const Tile<TeamRows, P::ValueSize> out{queries.start};
+  const TileOf<P, TeamRows, P::ValueSize> out{queries.start};
   const auto scores = b.template scores<false>();
   float sums[out.Width / 2] = {}, peak[2] = {Lowest, Lowest}, shift[2] = {}, total[2] = {};
   const auto base = [&](int r) { return fabsf(peak[r]) > LargestShift / P::factor() ? peak[r] : 0; };
@@ -289,7 +289,7 @@ template <class B, class P = typename B::Problem> INLINE void forward(B& b) {
       total[row_of(i)] += s[i];
     }
     scores.drop(s, b.job.head, column);
-    u32 weights[Count / 2];
+    u32 weights[Count * P::ElementBytes / 4];
     round_pairs<P>(weights, s);
     pin(sums);
     mix<P>(sums, weights, keys.second());
@@ -325,7 +325,7 @@ template <class B, class P = typename B::Problem> INLINE void backward_by_query(
     if (__any_sync(0xffffffffu, base[0] != 0 || base[1] != 0)) UNROLLED(i, Count) s[i] -= base[row_of(i)];
     scores.drop(d, b.job.head, column);
     UNROLLED(i, Count) s[i] = power_of_two(fmaf(s[i], P::factor(), -shift[row_of(i)])) * (d[i] - delta[row_of(i)]);
-    u32 weights[Count / 2];
+    u32 weights[Count * P::ElementBytes / 4];
     round_pairs<P>(weights, s);
     mix<P>(sums, weights, keys.first());
     if (!P::Lag) await_products<0>(sums);
@@ -360,7 +360,7 @@ template <class B, class P = typename B::Problem> INLINE void backward_by_key(B&
       const float weight = power_of_two(fmaf(s[i], P::factor(), -of(rows.shift, i)));
       s[i] = weight * keep[i], d[i] = weight * (d[i] * keep[i] - of(rows.delta, i));
     }
-    u32 weights[Count / 2], of_scores[Count / 2];
+    u32 weights[Count * P::ElementBytes / 4], of_scores[Count * P::ElementBytes / 4];
     round_pairs<P>(weights, s), round_pairs<P>(of_scores, d);
     pin(of_scores);
     mix<P>(of_values, weights, queries.second());

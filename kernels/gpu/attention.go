@@ -15,6 +15,8 @@ import (
 var (
 	//go:embed tiles.cuh
 	tilesSource string
+	//go:embed tiles_float.cuh
+	floatTilesSource string
 	//go:embed attention.cuh
 	attentionSource string
 )
@@ -38,19 +40,25 @@ func (e *emitter) flash() (p part) {
 			f.line("%s;", param)
 			arguments = append(arguments, strings.Fields(param)[1])
 		}
+		f.line("i32 filled;")
 		f.constants()
 		f.operands()
 		f.results()
-		f.products()
+		if f.DType.IsHalf() {
+			f.products()
+		}
 	})
-	f.line("const problem = {%s};", strings.Join(arguments, ", "))
+	f.line("problem = {%s};", strings.Join(arguments, ", "))
 	f.line("%s", f.AwaitEarlier)
+	if f.Unfilled {
+		f.line("problem.filled = problem.offset() + %d;", f.Queries)
+	}
 	f.line("weft_attention::attend(problem, shared, block);")
 	p.name = fmt.Sprintf("attention%dx%dx%d", f.Queries, f.Keys, f.Size)
 	if f.Backward() {
 		p.name += "_grad"
 	}
-	p.library = fmt.Sprintf("constexpr bool %shopper = %t;\n%s%s", prefix, f.Pipelines, tilesSource, attentionSource)
+	p.library = fmt.Sprintf("constexpr bool %shopper = %t;\n%s%s%s", prefix, f.Pipelines, tilesSource, floatTilesSource, attentionSource)
 	e.sharedBytes, p.threads, p.residents, p.blocks = f.bytes, f.threads(), f.residents, f.blocks
 	return p
 }
@@ -69,7 +77,7 @@ func (f flash) constants() {
 		f.Batch*f.KVHeads, f.Heads/f.KVHeads, f.Queries, f.Keys, f.Size, f.ValueSize, deltaVectors)
 	f.line("enum : int { Columns = %d, Stages = %d, Lag = Stages > 2, OwnBytes = %d, Section = %d, KeyTiles = %d, QueryTiles = %d, Blocks = %d };",
 		f.columns, f.stages, f.ownBytes, f.section, f.keyTiles, f.queryTiles, f.blocks)
-	f.line("enum : int { Fetchers = %d };", f.fetchers())
+	f.line("enum : int { Fetchers = %d, ElementBytes = %d };", f.fetchers(), f.DType.Size())
 	f.line("enum : bool { Backward = %t, Persistent = %t, Causal = %t, Adjusted = %t, Drops = %t };", f.Backward(), f.persistent, f.Causal, f.Masked || f.Biased, f.Drops)
 	factor := f.Scale * math.Log2E
 	if f.Biased {
@@ -110,9 +118,10 @@ func (f flash) elements(operand int, points []*point) (names []string) {
 }
 
 func (f flash) operands() {
-	f.copier("queries", graph.AttnQueries, flashVector)
-	f.copier("keys", graph.AttnKeys, flashVector)
-	f.copier("values", graph.AttnValues, flashVector)
+	width := vectorBytes / f.DType.Size()
+	f.copier("queries", graph.AttnQueries, width)
+	f.copier("keys", graph.AttnKeys, width)
+	f.copier("values", graph.AttnValues, width)
 	f.method("i32 offset()", func() {
 		f.line("return %s;", f.elements(graph.AttnOffset, []*point{f.point(nil, plan.Left, f.b.Const(0), "")})[0])
 	})
@@ -122,7 +131,7 @@ func (f flash) operands() {
 	if !f.Backward() {
 		return
 	}
-	f.copier("gradients", graph.AttnGrad, flashVector)
+	f.copier("gradients", graph.AttnGrad, width)
 	f.copier("statistics", plan.FlashStatistics, 1)
 	if f.Shapes[plan.FlashDeltas][3] == 1 {
 		f.copier("deltas", plan.FlashDeltas, 1)
@@ -158,6 +167,9 @@ func (f flash) perScore(run int) {
 func (f flash) copier(name string, operand, width int) {
 	f.method(fmt.Sprintf("void %s(i32 head, void* to, i32 row, i32 vector, bool live)", name), func() {
 		v, points := f.Operands[operand], f.vector(operand, "row", "vector", width)
+		if f.Unfilled && operand == graph.AttnValues { // a weight of 0 would not hide a NaN
+			f.line("live = live && row < filled;")
+		}
 		if isDirectLoad(v) && len(v.Bounds) == 0 {
 			first := points[0].at.Apply(v.Offset)
 			together := first.MultipleOf(width)

@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"github.com/weft/weft/graph"
 	"github.com/weft/weft/graph/plan"
 )
 
@@ -29,13 +30,21 @@ type flashTiling struct {
 func (t Target) hasFlash(a plan.Attention) bool {
 	const most, scaleRange = 1 << 29, 1e20 // of whatever a kernel counts in 32 bits
 	largestSize := 256                     // whose sums fit a thread's registers
-	if a.Trained {
+	if a.Trained || !a.DType.IsHalf() {
 		largestSize /= 2
 	}
 	fits := func(size int) bool { return size%flashVector == 0 && 0 < size && size <= largestSize }
 	longest := max(a.Queries, a.Keys)
-	return t.MatrixUnits && a.DType.IsHalf() && fits(a.Size) && fits(a.ValueSize) && 1/scaleRange < a.Scale && a.Scale < scaleRange &&
+	return t.MatrixUnits && (a.DType.IsHalf() || t.fusesFloats(a)) && fits(a.Size) && fits(a.ValueSize) && 1/scaleRange < a.Scale && a.Scale < scaleRange &&
 		max(a.Heads*longest, a.Batch*a.Heads*ceilDiv(longest, flashRows)) <= most && t.tileFlash(a, a.Trained).bytes <= t.flashRoom(1)
+}
+
+// fusesFloats reports whether float32 is faster in attention.cuh than as other ops.
+// Its tiles must be mostly full and fill much of the card, whose TF32 must be far faster than its float32, as an H100's is.
+func (t Target) fusesFloats(a plan.Attention) bool {
+	const columns = 64
+	across, down := ceilDiv(a.Keys, columns), ceilDiv(a.Queries, flashRows)
+	return a.DType == graph.Float32 && t.Pipelines && 2*a.Queries*a.Keys > down*flashRows*across*columns && 2*a.Batch*a.Heads*down >= t.Processors
 }
 
 // flashRoom is the shared memory for each of some blocks on a processor. The driver keeps a little for itself.
@@ -54,7 +63,9 @@ func (t Target) tileFlash(a plan.Attention, backward bool) flashTiling {
 	if t.Pipelines {
 		spare += 1024 // to align the tiles
 	}
-	groups, widest, rowBytes := a.Batch*a.KVHeads, padded(max(a.Size, a.ValueSize)), 2*(padded(a.Size)+padded(a.ValueSize))
+	// Sizes count in 16-bit elements, of which a float32 takes the room of two.
+	size, valueSize := padded(a.Size*a.DType.Size()/2), padded(a.ValueSize*a.DType.Size()/2)
+	groups, widest, rowBytes := a.Batch*a.KVHeads, max(size, valueSize), 2*(size+valueSize)
 	f := flashTiling{columns: 64, residents: 1, ownBytes: flashRows * widest}
 	own, streamedRow, longest, jobs := 2*f.ownBytes, rowBytes, a.Keys, a.Batch*a.Heads*ceilDiv(a.Queries, flashRows)
 	// Two blocks on a processor hide each other's waits, if each can do with half the registers.
@@ -64,6 +75,13 @@ func (t Target) tileFlash(a plan.Attention, backward bool) flashTiling {
 		own, longest, jobs = flashRows*streamedRow, max(a.Keys, a.Heads/a.KVHeads*ceilDiv(a.Queries, f.columns)*f.columns), jobs+groups*ceilDiv(a.Keys, flashRows)
 		shares = widest <= 32 && t.Pipelines
 		f.served = t.Pipelines && !shares && widest <= 80 && longest > 2*f.columns
+	}
+	if !a.DType.IsHalf() {
+		// Its sums take twice the registers, and a third team that fetched would gain nothing.
+		shares, f.served = false, false
+		if backward || widest > 128 {
+			f.columns /= 2
+		}
 	}
 	if shares && !a.Drops && jobs > t.Processors && spare+own+2*f.columns*streamedRow <= t.flashRoom(2) {
 		f.residents = 2
