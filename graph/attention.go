@@ -163,6 +163,14 @@ func (a Attending) ClampedOffset() *Node {
 	return Map(Max, Map(Min, offset, offset.Like(float64(scores[3]))), offset.Like(-float64(scores[2])))
 }
 
+// FilledValues has zeros past the keys that so many queries, an int64 of rank 0, can see. A weight of 0 would not hide a NaN there.
+func (a Attending) FilledValues(queries *Node) *Node {
+	values := a.In[AttnValues]
+	line := Line(4, 2, values.Shape[2])
+	filled := Map(Less, Positions(line, 2), add(a.ClampedOffset(), queries).BroadcastScalar(line))
+	return Map(Where, filled.Broadcast(values.Shape), values, values.Like(0))
+}
+
 func (a Attending) scaled(x *Node) *Node {
 	scale := a.In[AttnScale]
 	return mul(x.Cast(scale.DType), Fill(scale.DType, x.Shape, scale.Bits))

@@ -27,6 +27,10 @@ func TestOpsAgreeAtTheSmallestSizes(t *testing.T) {
 		"attention with an offset": func(_ *tensor.Rand, x T) T {
 			return tensor.Attention(x, x.Pad(1, 1, 0, 1), x.Pad(1, 0, 1, 2), tensor.AttentionConfig{Causal: true, Offset: tensor.Scalar(1)})
 		},
+		"attention to a cache with NaN past the queries": func(_ *tensor.Rand, x T) T {
+			cache := tensor.Full(x.DType(), math.NaN(), 2, 24, 3).To(cpu).UpdateAt(1, tensor.Scalar(0), x)
+			return tensor.Attention(x, cache, cache, tensor.AttentionConfig{Causal: true, Offset: tensor.Scalar(0)}).IsNaN().Cast(x.DType()).Add(x)
+		},
 		"attention with a bias": func(_ *tensor.Rand, x T) T {
 			return tensor.Attention(x, x, x, tensor.AttentionConfig{Bias: x.MatMul(x.T()).Abs().Log()})
 		},

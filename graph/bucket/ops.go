@@ -354,5 +354,9 @@ func (s step) attention(in []*array, result layout) array {
 			x.Node = s.masked(*x, 0, rows)
 		}
 	}
+	if queries := q.layout[rows].length(); queries.varies() && wanted.Has(graph.AttnOffset) && !hidden {
+		// The queries that are not truly there reach into the part of a cache that is not filled.
+		v.Node = graph.AttendingOf(s.remade(in, result).Node).FilledValues(s.integer(queries, nil))
+	}
 	return s.remade(in, result)
 }

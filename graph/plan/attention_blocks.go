@@ -15,7 +15,7 @@ func (p pass) inBlocks(wanted []int, mostScores int) map[int]*graph.Node {
 	scores, results := p.Scores(), map[int]*graph.Node{}
 	queries, keys := scores[2], scores[3]
 	if p.grad == nil && mayBeUnfilled(p.Attending) {
-		p.In[graph.AttnValues] = p.filledValues()
+		p.In[graph.AttnValues] = p.FilledValues(graph.Fill(graph.Int64, nil, graph.Bits(queries)))
 	}
 	step := max(1, mostScores/(scores.Size()/queries)/blockQueries) * blockQueries
 	if scores.Size() <= mostScores || step >= queries {
@@ -69,15 +69,6 @@ func (p pass) inBlocks(wanted []int, mostScores int) map[int]*graph.Node {
 		}
 	}
 	return results
-}
-
-// filledValues has zeros past the last query's key. A weight of 0 would not hide a NaN or an infinity there.
-func (p pass) filledValues() *graph.Node {
-	values, offset := p.In[graph.AttnValues], p.ClampedOffset()
-	line := graph.Line(4, 2, values.Shape[2])
-	count := graph.Map(graph.Add, offset, offset.Like(float64(p.Scores()[2])))
-	filled := graph.Map(graph.Less, graph.Positions(line, 2), count.BroadcastScalar(line))
-	return graph.Map(graph.Where, filled.Broadcast(values.Shape), values, values.Like(0))
 }
 
 func (p pass) compute(result int) *graph.Node {
