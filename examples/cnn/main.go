@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/weft/weft/examples/internal/mnist"
+	"github.com/weft/weft/examples/internal/output"
 	"github.com/weft/weft/nn"
 	"github.com/weft/weft/optim"
 	"github.com/weft/weft/tensor"
@@ -72,6 +73,9 @@ func accuracy(model nn.Sequential, digits mnist.Digits) (float64, error) {
 }
 
 func run(out io.Writer, o options) error {
+	if err := output.Check(output.File{}, output.File{Flag: "-save", Path: o.save}); err != nil {
+		return err
+	}
 	device, err := tensor.DefaultDevice()
 	if err != nil {
 		return err
@@ -80,7 +84,7 @@ func run(out io.Writer, o options) error {
 	if err != nil {
 		return err
 	}
-	_, _ = fmt.Fprintf(out, "MNIST: %d examples, on %s\n", training.X.Dim(0), device.Describe())
+	_, _ = fmt.Fprintf(out, "MNIST: %d examples to train on and %d to test with, on %s\n", training.X.Dim(0), test.X.Dim(0), device.Describe())
 
 	tensor.Seed(o.seed)
 	model := newModel()
@@ -106,12 +110,13 @@ type options struct {
 
 func main() {
 	var o options
-	flag.StringVar(&o.data, "data", "", "the `folder` with MNIST's IDX files, gzipped or not (required)")
+	flag.StringVar(&o.data, "data", "", "the `folder` with MNIST's IDX files, gzipped or not (required); with only the t10k files, their last fifth is the test set")
 	flag.StringVar(&o.save, "save", "", "write the trained weights to this safetensors `file`")
 	flag.IntVar(&o.epochs, "epochs", 3, "passes over the training data")
 	flag.Uint64Var(&o.seed, "seed", 0, "seed of the weights, the dropout and the order of the batches")
 	flag.Parse()
 	if flag.NArg() > 0 || o.data == "" || o.epochs < 1 {
+		fmt.Fprintln(os.Stderr, "cnn: it needs -data FOLDER and at least one epoch, and takes only flags")
 		flag.Usage()
 		os.Exit(2)
 	}

@@ -40,3 +40,7 @@ func TestMNISTIsLearntAndSaved(t *testing.T) {
 func TestAFolderWithoutMNISTIsAnError(t *testing.T) {
 	assert.ErrorContains(t, run(io.Discard, options{data: t.TempDir(), epochs: 1}), "needs a folder with MNIST's files")
 }
+
+func TestABadPathToSaveIsFoundBeforeTraining(t *testing.T) {
+	assert.ErrorContains(t, run(io.Discard, options{epochs: 1, save: filepath.Join(t.TempDir(), "absent", "w")}), "-save")
+}

@@ -149,6 +149,9 @@ func llamaSource(content []byte) (*source, error) {
 		s.config.Length = min(c.Length, c.Window)
 	}
 	r := cmp.Or(c.OldRope, c.Rope)
+	if r.ByLayer != nil {
+		return nil, errors.New("rope_parameters for each layer type are not supported")
+	}
 	kind, slowdown := cmp.Or(r.Type, r.OldType, "default"), 1.0
 	if kind == "linear" {
 		slowdown = r.Factor
@@ -158,7 +161,6 @@ func llamaSource(content []byte) (*source, error) {
 		supported("attention_bias", c.AttentionBias, false),
 		supported("mlp_bias", c.MLPBias, false),
 		supported("rope_type", kind, "default", "linear", "llama3"),
-		supported("rope_parameters for each layer type", r.ByLayer != nil, false),
 		supported("partial_rotary_factor", cmp.Or(r.Fraction, c.Fraction, 1), 1),
 		s.setRotary(cmp.Or(r.Base, c.Base), slowdown))
 	if err == nil && kind == "llama3" {

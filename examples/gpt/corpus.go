@@ -1,12 +1,15 @@
 package main
 
 import (
+	"encoding/binary"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/weft/weft/tensor"
@@ -24,10 +27,11 @@ func readCorpus(path string, length int) (*corpus, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !utf8.Valid(data) {
-		return nil, fmt.Errorf("%s is not UTF-8 text; save it with that encoding", path)
+	text, err := decodeText(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s is not UTF-8 text: %w; convert it, as with `iconv -f ENCODING -t UTF-8`", path, err)
 	}
-	text := strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n")
+	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
 	count := utf8.RuneCountInString(text)
 	if count/10 <= length {
 		return nil, fmt.Errorf("%s is too short: it has %d characters, and its last tenth must have more than -length, which is %d", path, count, length)
@@ -40,6 +44,31 @@ func readCorpus(path string, length int) (*corpus, error) {
 	tokens, err := c.encode(text)
 	c.train, c.validation = tokens[:count-count/10], tokens[count-count/10:]
 	return c, err
+}
+
+// decodeText takes UTF-8, or UTF-16 that starts with a byte-order mark, as Windows writes it.
+func decodeText(data []byte) (string, error) {
+	text := string(data)
+	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
+		if len(data) > 0 && len(data)%2 == 0 && order.Uint16(data) == '\ufeff' {
+			units := make([]uint16, len(data)/2)
+			for i := range units {
+				units[i] = order.Uint16(data[2*i:])
+			}
+			text = string(utf16.Decode(units))
+		}
+	}
+	// Other wide text can be valid UTF-8, with a NUL beside each letter.
+	if strings.Count(text, "\x00") > len(text)/4 {
+		return "", errors.New("it is full of NULs, like UTF-32, or UTF-16 with no byte-order mark")
+	}
+	number := 0
+	for line := range strings.Lines(text) {
+		if number++; !utf8.ValidString(line) {
+			return "", fmt.Errorf("line %d has a byte of another encoding", number)
+		}
+	}
+	return text, nil
 }
 
 func (c *corpus) encode(text string) ([]int32, error) {

@@ -1,14 +1,16 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"math"
 	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/weft/weft/internal/transformer"
@@ -59,20 +61,23 @@ func newTrainer(model *transformer.Model, text *corpus, o options) *trainer {
 	return &trainer{options: o, text: text, opt: opt, step: step, score: tensor.Compile(lossOf), state: state}
 }
 
-func (t *trainer) train(out io.Writer) error {
-	done, err := t.resume()
+// train stops early, after a last report, at Ctrl-C or when ctx ends.
+func (t *trainer) train(ctx context.Context, out io.Writer) error {
+	done, err := t.resume(out)
 	if err != nil {
 		return err
 	}
-	if done > 0 {
-		_, _ = fmt.Fprintf(out, "resumed after step %d\n", done)
-	}
+	ctx, release := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer release()
+	// A later Ctrl-C ends the program at once. A supervisor may send one signal twice in a row.
+	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, release) })
 	start := time.Now()
 	for step := done + 1; step <= t.steps; step++ {
 		if _, err := t.step.Run(windows(t.text.train, t.batch, t.model.Length, t.seed, step)); err != nil {
 			return err
 		}
-		if step%t.every != 0 && step != t.steps {
+		stopped := ctx.Err() != nil && step != t.steps
+		if step%t.every != 0 && step != t.steps && !stopped {
 			continue
 		}
 		r, err := t.record(step)
@@ -80,17 +85,27 @@ func (t *trainer) train(out io.Writer) error {
 			return err
 		}
 		_, _ = fmt.Fprintf(out, "step %5d/%d  train %.4f  validation %.4f  %.1f s\n", step, t.steps, r.Train, r.Validation, time.Since(start).Seconds())
+		if stopped && t.checkpoint != "" {
+			return fmt.Errorf("stopped after step %d; the same command goes on from there", step)
+		} else if stopped {
+			return fmt.Errorf("stopped after step %d; with no -checkpoint, the model was not saved", step)
+		}
 	}
 	return t.draw()
 }
 
-// record scores the model, and saves the checkpoint and the plot.
-func (t *trainer) record(step int) (r report, err error) {
+func (t *trainer) measure(step int) (r report, err error) {
 	r.Step = step
-	if r.Train, err = t.meanLoss(t.text.train); err != nil {
-		return r, err
+	if r.Train, err = t.meanLoss(t.text.train); err == nil {
+		r.Validation, err = t.meanLoss(t.text.validation)
 	}
-	if r.Validation, err = t.meanLoss(t.text.validation); err != nil {
+	return r, err
+}
+
+// record scores the model, and saves the checkpoint and the plot.
+func (t *trainer) record(step int) (report, error) {
+	r, err := t.measure(step)
+	if err != nil {
 		return r, err
 	}
 	if sum := r.Train + r.Validation; math.IsNaN(sum) || math.IsInf(sum, 0) {
@@ -121,27 +136,4 @@ func (t *trainer) draw() error {
 		return nil
 	}
 	return os.WriteFile(t.plot, plot(t.history), 0o644)
-}
-
-// identity is what a checkpoint must share with this run, though the weights' shapes do not show it.
-func (t *trainer) identity() string {
-	return fmt.Sprintf("-heads %d and the characters %q", t.model.Heads, string(t.text.alphabet))
-}
-
-// resume loads the checkpoint, if there is one, and returns how many steps it had done.
-func (t *trainer) resume() (int, error) {
-	if _, err := os.Stat(t.checkpoint); errors.Is(err, fs.ErrNotExist) || t.opt.Err() != nil {
-		return 0, t.opt.Err()
-	}
-	saved, err := t.state.Load(t.checkpoint)
-	if err != nil {
-		return 0, fmt.Errorf("cannot resume (it needs the text and the model's flags of the first run): %w", err)
-	}
-	if saved["model"] != t.identity() {
-		return 0, fmt.Errorf("cannot resume: %s is for %s, not %s", t.checkpoint, saved["model"], t.identity())
-	}
-	if json.Unmarshal([]byte(saved["history"]), &t.history) != nil || len(t.history) == 0 {
-		return 0, fmt.Errorf("cannot resume: %s has no record of its steps", t.checkpoint)
-	}
-	return t.history[len(t.history)-1].Step, t.opt.Set("lr", t.rate)
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"strconv"
 
+	"github.com/weft/weft/examples/internal/output"
 	"github.com/weft/weft/nn"
 	"github.com/weft/weft/optim"
 	"github.com/weft/weft/tensor"
@@ -88,6 +89,10 @@ func predict(model *MLP, x *tensor.Tensor) (*tensor.Tensor, error) {
 }
 
 func run(out io.Writer, o options) error {
+	save, picture := output.File{Flag: "-save", Path: o.save}, output.File{Flag: "-png", Path: o.png}
+	if err := output.Check(output.File{Flag: "-checkpoint", Path: o.checkpoint}, save, picture); err != nil {
+		return err
+	}
 	device, err := tensor.DefaultDevice()
 	if err != nil {
 		return err

@@ -1,9 +1,11 @@
 package mnist
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 
 	"github.com/weft/weft/tensor"
@@ -19,7 +21,7 @@ func Load(folder string, shape ...int) (train, test Digits, err error) {
 	if test, err = digits(folder, "t10k", shape); err != nil {
 		return train, test, err
 	}
-	if train, err = digits(folder, "train", shape); !errors.Is(err, errNoImages) {
+	if train, err = digits(folder, "train", shape); !errors.Is(err, errNoSet) {
 		return train, test, err
 	}
 	split := test.X.Dim(0) * 4 / 5
@@ -27,18 +29,15 @@ func Load(folder string, shape ...int) (train, test Digits, err error) {
 	return rows(0, split), rows(split, tensor.End), nil
 }
 
-var errNoImages = errors.New("-data needs a folder with MNIST's files")
+var errNoSet = errors.New("-data needs a folder with MNIST's files")
 
 func digits(folder, set string, shape []int) (Digits, error) {
-	images, err := readIDX(filepath.Join(folder, set+"-images-idx3-ubyte"))
-	if errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("%w: %w", errNoImages, err)
+	images, imagesErr := readIDX(folder, set+"-images", "idx3-ubyte")
+	labels, labelsErr := readIDX(folder, set+"-labels", "idx1-ubyte")
+	if errors.Is(imagesErr, fs.ErrNotExist) && errors.Is(labelsErr, fs.ErrNotExist) {
+		return Digits{}, fmt.Errorf("%w: %w", errNoSet, imagesErr)
 	}
-	if err != nil {
-		return Digits{}, err
-	}
-	labels, err := readIDX(filepath.Join(folder, set+"-labels-idx1-ubyte"))
-	if err != nil {
+	if err := cmp.Or(imagesErr, labelsErr); err != nil {
 		return Digits{}, err
 	}
 	if n := labels.Size(); n < 2 || labels.Rank() != 1 || images.Dim(0) != n || images.Size() != n*28*28 {
@@ -47,10 +46,13 @@ func digits(folder, set string, shape []int) (Digits, error) {
 	return Digits{images.Reshape(append([]int{-1}, shape...)...).Cast(tensor.Float32).DivScalar(255), labels.Cast(tensor.Int64)}, nil
 }
 
-func readIDX(path string) (*tensor.Tensor, error) {
-	t, err := tensorio.ReadIDX(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return tensorio.ReadIDX(path + ".gz")
+// readIDX also finds a file with a dot before its ending, as some copies have it.
+func readIDX(folder, name, ending string) (*tensor.Tensor, error) {
+	usual := filepath.Join(folder, name+"-"+ending)
+	for _, path := range []string{usual, usual + ".gz", filepath.Join(folder, name+"."+ending)} {
+		if info, err := os.Stat(path); err == nil && !info.IsDir() {
+			return tensorio.ReadIDX(path)
+		}
 	}
-	return t, err
+	return tensorio.ReadIDX(usual) // for its error
 }
