@@ -172,6 +172,15 @@ func TestSamplersDrawWithTheRightFrequencies(t *testing.T) {
 	}
 }
 
+func TestSamplersPickAnInfiniteLogit(t *testing.T) {
+	logits := tensor.From([]float32{0, 1, 1e5, 2}).Cast(tensor.F16).BroadcastTo(8, 4)
+	for _, sampler := range []nn.Sampler{{}, {Temperature: 1}, {Temperature: 2, TopK: 3, TopP: 0.9}} {
+		tokens, err := tensor.Run(sampler.Sample, logits)
+		require.NoError(t, err)
+		assert.Equal(t, []float64{2}, values(t, tokens.Unique()), "%+v", sampler)
+	}
+}
+
 func TestAttentionRefusesBadArguments(t *testing.T) {
 	x, cache := tensor.Ones(1, 2, 3, 4), nn.NewKVCache(tensor.Float32, 2, 2, 8, 4)
 	with := func(c attentionOptions) func(*tensor.Tx) *tensor.Tensor {

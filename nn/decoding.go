@@ -60,9 +60,10 @@ func (s Sampler) Sample(tx *tensor.Tx, logits *tensor.Tensor) *tensor.Tensor {
 	case s.Temperature == 0:
 		return logits.ArgMax(-1)
 	}
-	// With the peak at 0 and the factor neither 0 nor infinite, no temperature makes a NaN.
+	// With the peak at 0, even an infinite one, and the factor neither 0 nor infinite, no temperature makes a NaN.
 	x := widened(logits)
-	x = x.Sub(x.MaxKeep(-1)).MulScalar(min(max(1/s.Temperature, 0x1p-100), 0x1p100))
+	peak := x.MaxKeep(-1)
+	x = tensor.Where(x.Equal(peak), zero, x.Sub(peak)).MulScalar(min(max(1/s.Temperature, 0x1p-100), 0x1p100))
 	nucleus := s.TopP > 0 && s.TopP < 1
 	if s.TopK > 0 && s.TopK < count {
 		count = s.TopK
