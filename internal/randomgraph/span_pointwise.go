@@ -156,6 +156,9 @@ func function(op graph.Op, f format, a, b span) span {
 		if !points && !(a.lo > 0 || b.isPoint() && !a.touchesZero()) {
 			return anything
 		}
+		if !points && b.isNaN() && a.lo <= 1 && 1 <= a.hi { // 1 to any power is 1
+			return anything
+		}
 		// math.Pow multiplies repeatedly, and takes the fractional power through a logarithm.
 		result = corners(op, a, b)
 		relative += (min(b.magnitude(), 0x1p40) + 512) * 0x1p-52
