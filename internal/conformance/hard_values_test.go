@@ -270,3 +270,20 @@ func TestExtremesOfNegatedIntegers(t *testing.T) {
 		assertHolds(t, results[i+1], 7, 7, 7, 7)
 	}
 }
+
+func TestNegatingTheLowestIntegerWraps(t *testing.T) {
+	t.Parallel()
+	var results tensors
+	for _, d := range []tensor.DType{tensor.Int8, tensor.Int16, tensor.Int32, tensor.Int64} {
+		x := tensor.From([]int64{-1 << (8*d.Size() - 1), -3}).Cast(d)
+		require.NoError(t, tensor.Eval(x))
+		zero, minusOne := tensor.ZerosLike(x), tensor.OnesLike(x).Neg()
+		for _, y := range (tensors{x.Neg(), x.Abs(), zero.Sub(x), x.Mul(minusOne), x.FloorDiv(minusOne), x.Cast(tensor.Int64).Neg().Cast(d)}) {
+			results = append(results, y.Less(zero), y.Cast(tensor.Int64).LessScalar(0))
+		}
+	}
+	require.NoError(t, tensor.Eval(results...))
+	for _, negative := range results {
+		assertHolds(t, negative, 1, 0)
+	}
+}

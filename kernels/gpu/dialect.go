@@ -100,6 +100,13 @@ var integerOps = map[graph.Op]string{
 
 // expression prints a pointwise op. from is the type of its last operand.
 func (d *Dialect) expression(op graph.Op, from, to graph.DType, in ...string) string {
+	if to.IsInteger() && to.Size() == 2 {
+		return fmt.Sprintf("(%s)wrapped_to_16(%s)", typeNames[to], d.operation(op, from, to, in))
+	}
+	return d.operation(op, from, to, in)
+}
+
+func (d *Dialect) operation(op graph.Op, from, to graph.DType, in []string) string {
 	format, wrap := operators[op], "%s"
 	switch name, isMath := mathFunctions[op]; {
 	case d.softDouble && (from == graph.Float64 || to == graph.Float64) && op != graph.Bitcast && op != graph.Where:

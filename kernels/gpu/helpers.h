@@ -41,6 +41,11 @@ IF_DOUBLE(MODULO(double))
 #define in_order(x) (x)
 #endif
 
+// wrapped_to_16 gives something with the same low 16 bits.
+#ifndef HAS_WRAPPED_TO_16
+#define wrapped_to_16(x) (x)
+#endif
+
 #define INTEGER(T) \
 INLINE T int_abs(T a) { return a < 0 ? (T)(0 - (u64)a) : a; } \
 INLINE T floor_div(T a, T b) { \

@@ -107,3 +107,6 @@ INLINE float float_min(float a, float b) { float y; asm("min.NaN.f32 %0, %1, %2;
 template <class T> INLINE u32 in_order(T x) { u32 y; asm("xor.b32 %0, %1, 0x80000000;" : "=r"(y) : "r"((i32)x)); return y; }
 INLINE u64 in_order(i64 x) { u64 y; asm("xor.b64 %0, %1, 0x8000000000000000;" : "=l"(y) : "l"(x)); return y; }
 
+// CUDA 13.0 negates 16-bit integers in 32 bits, and then takes -(-32768) for 32768. This hides where a value came from.
+#define HAS_WRAPPED_TO_16
+INLINE u32 wrapped_to_16(u32 x) { u32 y; asm("xor.b32 %0, %1, 0x10000;" : "=r"(y) : "r"(x)); return y; }
