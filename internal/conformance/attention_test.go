@@ -175,3 +175,15 @@ func TestAttentionPassesOnAnInfiniteValue(t *testing.T) {
 		}
 	}
 }
+
+// Scores this large are thousands apart, so the backward pass must find each to the last bit.
+func TestAttentionRecomputesHugeScoresAlike(t *testing.T) {
+	const queries, keys, size = 70, 63, 16
+	r := tensor.NewRand(1)
+	q, k, v := r.Normal(fillingJobs, queries, size).MulScalar(1e5), r.Normal(fillingJobs, keys, size).MulScalar(1e5), r.Normal(fillingJobs, keys, size)
+	require.NoError(t, tensor.Eval(q, k, v))
+	weights := tensor.Grad(tensor.Attention(q, k, v, tensor.AttentionConfig{}).Sum(), v)[0].Sum(1)
+	for _, total := range read[float64](t, weights) {
+		require.InDelta(t, queries, total, 1e-3)
+	}
+}

@@ -345,7 +345,7 @@ template <class B, class P = typename B::Problem> INLINE void backward_by_key(B&
     const auto& rows = b.rest().streamed[b.stage];
     const auto of = [&](const float* each, int i) { return ((const Vector<float, 2>*)each)[i / 4 * 4 + lane() % 4].at[i % 2]; };
     float s[Count], d[Count];
-    dot<P>(s, own.first(), queries.first());
+    dot<P, true>(s, own.first(), queries.first());
     dot<P>(d, own.second(), queries.second());
     bool based = false;
     UNROLLED(n, P::Columns / 32) based |= rows.base[32 * n + lane()] != 0;

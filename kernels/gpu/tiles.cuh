@@ -101,7 +101,8 @@ template <class P> INLINE void multiply_pair(float* s, const u32* left, Vector<u
 
 // Starts to set sums to the dot products of the team's rows with right's. The rows are not kept in registers
 // from one product to the next: that is slower, and CUDA 13.0 lets the next wgmma's operand overwrite them.
-template <class P, int Rows, int Columns> INLINE void dot(float (&sums)[Rows / 2], Tile<TeamRows, Columns> left, Tile<Rows, Columns> right) {
+// Mirrored says that another dot, whose bits this one must give, had the operands the other way round.
+template <class P, bool Mirrored = false, int Rows, int Columns> INLINE void dot(float (&sums)[Rows / 2], Tile<TeamRows, Columns> left, Tile<Rows, Columns> right) {
   begin_product();
   if constexpr (!Async) UNROLLED(i, Rows / 2) sums[i] = 0;
   UNROLLED(k, left.Width / 16) {

@@ -24,10 +24,14 @@ struct FloatSums {
     asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
       : "+f"(s[0]), "+f"(s[1]), "+f"(s[2]), "+f"(s[3]) : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1));
   }
-  INLINE void add(const Split (&a)[4], Split b0, Split b1) {
-    multiply(tails, a[0].tail, a[1].tail, a[2].tail, a[3].tail, b0.head, b1.head);
+  template <bool Mirrored> INLINE void add(const Split (&a)[4], Split b0, Split b1) {
+    const auto add_tail = [&](bool left) {
+      if (left) multiply(tails, a[0].tail, a[1].tail, a[2].tail, a[3].tail, b0.head, b1.head);
+      else multiply(tails, a[0].head, a[1].head, a[2].head, a[3].head, b0.tail, b1.tail);
+    };
+    add_tail(!Mirrored);
     multiply(heads, a[0].head, a[1].head, a[2].head, a[3].head, b0.head, b1.head);
-    multiply(tails, a[0].head, a[1].head, a[2].head, a[3].head, b0.tail, b1.tail);
+    add_tail(Mirrored);
   }
   // An infinity's tail is NaN.
   INLINE float operator[](int i) const { return isinf(heads[i]) ? heads[i] : heads[i] + tails[i]; }
@@ -35,14 +39,15 @@ struct FloatSums {
 
 // The rest are those of tiles.cuh, except that they end before they return.
 
-template <class P, int Rows, int Columns> INLINE void dot(float (&sums)[Rows / 2], FloatTile<TeamRows, Columns> left, FloatTile<Rows, Columns> right) {
+template <class P, bool Mirrored = false, int Rows, int Columns>
+INLINE void dot(float (&sums)[Rows / 2], FloatTile<TeamRows, Columns> left, FloatTile<Rows, Columns> right) {
   FloatSums each[Rows / 8];
   UNROLLED(k, Columns / 8) {
     const Vector<u32, 4> a = load_fragment<false>((u16*)left.at(warp_row() + lane() % 16, 2 * k + lane() / 16));
     const Split own[4] = {a.at[0], a.at[1], a.at[2], a.at[3]};
     UNROLLED(n, Rows / 16) {
       const Vector<u32, 4> b = load_fragment<false>((u16*)right.at(16 * n + lane() / 16 * 8 + lane() % 8, 2 * k + lane() / 8 % 2));
-      UNROLLED(i, 2) each[2 * n + i].add(own, b.at[2 * i], b.at[2 * i + 1]);
+      UNROLLED(i, 2) each[2 * n + i].template add<Mirrored>(own, b.at[2 * i], b.at[2 * i + 1]);
     }
   }
   UNROLLED(i, Rows / 2) sums[i] = each[i / 4][i % 4];
@@ -60,7 +65,7 @@ template <class P, int Rows, int Columns> INLINE void mix(float (&sums)[Columns 
       const Split own[4] = {weights[4 * k], weights[4 * k + 2], weights[4 * k + 1], weights[4 * k + 3]};
       Vector<u32, Run> b[2];
       UNROLLED(i, 2) b[i] = *(Vector<u32, Run>*)(right.at(8 * k + lane() % 4 * 2 + i, column / 4) + column % 4 * 4);
-      UNROLLED(i, Run) each[i].add(own, b[0].at[i], b[1].at[i]);
+      UNROLLED(i, Run) each[i].template add<false>(own, b[0].at[i], b[1].at[i]);
     }
     UNROLLED(i, 4 * Run) sums[4 * Run * n + i] += each[i / 4][i % 4];
   }
