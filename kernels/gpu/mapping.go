@@ -42,8 +42,10 @@ func chooseRowMapping(nest *kernels.Nest, target Target) rowMapping {
 	case nest.Count != nil:
 		m.segments(nest, target)
 		return m
+	case m.rowsFirst && byRow > byCol:
+		m.acrossRows(nest, target, all, work, byRow)
 	case m.rowsFirst:
-		m.acrossRows(nest, target, all, work, byRow > byCol)
+		m.acrossRows(nest, target, all, work, 0)
 	case m.rowWidth == 1 && m.matvec(nest, target, all, work):
 		return m
 	default:
@@ -92,8 +94,8 @@ func (m *rowMapping) alongRows(nest *kernels.Nest, target Target, all []stream, 
 	}
 }
 
-// acrossRows suits rows that lie side by side in memory, such as a matrix's columns, or else short ones that lie apart.
-func (m *rowMapping) acrossRows(nest *kernels.Nest, target Target, all []stream, work int, apart bool) {
+// acrossRows suits rows that lie side by side in memory, such as a matrix's columns, or short ones that lie some bytes apart.
+func (m *rowMapping) acrossRows(nest *kernels.Nest, target Target, all []stream, work, apart int) {
 	phases := slices.MaxFunc(nest.Values, func(a, b *kernels.Value) int { return a.Phase - b.Phase }).Phase
 	if slices.ContainsFunc(nest.Stores, func(s kernels.Store) bool { return s.PerCol && s.Value.Phase > 0 }) {
 		phases++
@@ -109,7 +111,11 @@ func (m *rowMapping) acrossRows(nest *kernels.Nest, target Target, all []stream,
 			m.rowWidth /= 2
 		}
 		// Fewer rows that a thread holds whole are loaded once, and in vectors.
-		for (phases > 1 || apart) && m.rowWidth > 1 && nest.Cols <= maxHeld && m.rowWidth*nest.Cols > min(maxHeld, maxUnrolled/work) {
+		for (phases > 1 || apart > 0) && m.rowWidth > 1 && nest.Cols <= maxHeld && m.rowWidth*nest.Cols > min(maxHeld, maxUnrolled/work) {
+			m.rowWidth /= 2
+		}
+		const widestGap = 48 // bytes between neighbouring threads' loads, past which the cache is slow to serve them
+		for m.rowWidth > 1 && m.rowWidth*apart > widestGap {
 			m.rowWidth /= 2
 		}
 	}
