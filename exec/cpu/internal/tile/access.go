@@ -22,6 +22,7 @@ type access struct {
 	mover      *vector.Mover
 	// transpose, if it is set, reads whole tiles whose elements are adjacent along y.
 	transpose vector.Func
+	overread  int         // the height to which transpose fills out a lower tile, with what follows in memory
 	stream    vector.Func // writes around the caches, or is nil
 	next      int         // elements from one tile to the next
 	// A pattern's lines take span elements, from least after their start, unless they are too sparse to prefetch.
@@ -89,6 +90,12 @@ func (c *compiler) load(v *kernels.Value) *register {
 	return m.register
 }
 
+// hasShortRows reports whether a load's elements are adjacent along y, and too few to be transposed without reading past them.
+func (c *compiler) hasShortRows(step, pitch, size int) bool {
+	const shortest = 5 // below which a pattern is quicker
+	return pitch == 1 && step >= shortest && shortest <= c.extent[y] && c.extent[y] < vector.Lanes && c.tile[x] >= vector.Lanes && c.set.TransposeSide(size) > 0
+}
+
 // loadLines emits a load that is contiguous, transposed, strided or gathered. A gather ignores the bounds.
 func (c *compiler) loadLines(v *kernels.Value, offset *index.Expr, bounds []kernels.Bound) *access {
 	limits, shape, regular := c.limits(bounds, c.axesOf(offset))
@@ -99,7 +106,14 @@ func (c *compiler) loadLines(v *kernels.Value, offset *index.Expr, bounds []kern
 		a = &address{perLane: c.whole(c.position(offset), shape)}
 	}
 	m, ns := c.newAccess(v.Slot, a, shape)
-	m.register = c.newRegister(v.DType.Size(), shape)
+	size := v.DType.Size()
+	m.register = c.newRegister(size, shape)
+	if a.perLane == nil && len(limits) == 0 && a.isAffine() && c.hasShortRows(a.step, a.pitch, size) {
+		if c.transposes = true; c.tile[x] <= widestOverread && c.tile[y] == c.extent[y] {
+			m.transpose, m.overread = c.set.Transpose(size), max(c.set.TransposeSide(size), c.tile[y])
+			m.register.bytes, ns = m.overread*m.register.stride, 5*vectorNs*float64(m.overread)/float64(c.tile[y])
+		}
+	}
 	if a.perLane != nil {
 		c.emit(step{dst: m.register, addresses: []*address{a}, run: m.gather}, shape, ns)
 	} else {
@@ -156,6 +170,9 @@ func (m *access) load(f *frame) {
 		}
 		f.restore(m.register)
 	} else if m.transpose != nil && m.isInside(f, width, height) {
+		if m.overread > 0 && (m.start(f, 0)+(width-1)*m.step+m.overread)*m.register.size <= len(f.buffers[m.buffer]) {
+			height = m.overread
+		}
 		f.spare[0], f.spare[1] = *f.view(m.register), m.stored(f)
 		m.transpose(&f.spare[0], &f.spare[1], nil, nil, width, height)
 		return

@@ -42,6 +42,8 @@ const (
 	tileElements = 1024 // a few registers of this size fit in the first-level cache
 	longestHeld  = 4096 // rows up to this long stay in registers from one phase to the next
 	mostCuts     = 4
+	// widestOverread is the widest tile whose register stays in cache with Lanes lines. At 256, they would collide there.
+	widestOverread = 240
 )
 
 // layout maps a nest onto the axes.
@@ -75,6 +77,8 @@ func (l *layout) chooseTile(square bool) {
 	case l.cut > 0:
 		l.tile = point{l.cut, min(max(tileElements/vector.Padded(l.cut), 1), l.extent[y]), 1, 1, 1}
 		return
+	case square && l.extent[y] < vector.Lanes:
+		width, leastHeight = widestOverread, vector.Lanes
 	case square:
 		width, leastHeight = 64, 64
 	case l.combined == y:

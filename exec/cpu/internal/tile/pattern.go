@@ -57,6 +57,15 @@ func isAffine(e *index.Expr) bool {
 	return !slices.ContainsFunc(e.Terms, func(t index.Term) bool { return !isAxis(t.Atom) })
 }
 
+func scaleOf(e *index.Expr, a axis) int {
+	for _, t := range e.Terms {
+		if isAxis(t.Atom) && t.Atom.Name == a {
+			return t.Scale
+		}
+	}
+	return 0
+}
+
 // loadPattern emits a load as a pattern, or returns nil if it cannot be one or has a better way.
 func (c *compiler) loadPattern(v *kernels.Value, offset *index.Expr, bounds []kernels.Bound) *access {
 	inArray := kernels.Bound{Expr: offset, Size: c.buffers[v.Slot].Size} // a pattern checks that itself
@@ -65,11 +74,9 @@ func (c *compiler) loadPattern(v *kernels.Value, offset *index.Expr, bounds []ke
 		return nil
 	}
 	const longStep, sampled, longest = 8, 4 * vector.Lanes, 1 << 16
-	stride := 0
-	for _, t := range rest.Terms {
-		if isAxis(t.Atom) && t.Atom.Name == x {
-			stride = t.Scale
-		}
+	stride := scaleOf(rest, x)
+	if divided.IsConst() && len(bounds) == 0 && isAffine(rest) && c.hasShortRows(stride, scaleOf(rest, y), v.DType.Size()) {
+		return nil
 	}
 	isPlain := divided.IsConst() && !slices.ContainsFunc(onLane, func(b kernels.Bound) bool { return !isAffine(b.Expr) })
 	repeats := !c.isEpilogue && (c.tiles(x) == 1 || c.cut > 0 || isPlain && len(onLane) == 0)

@@ -147,6 +147,9 @@ func (s *Set) Transpose(size int) Func {
 	}
 }
 
+// TransposeSide returns the side of the least tile that Transpose does in vectors, or 0 if it does none.
+func (s *Set) TransposeSide(size int) int { return s.transposers[size].side }
+
 type span struct{ start, length int }
 
 // cover returns the whole squares along a side, and one that overlaps them to reach its end.
