@@ -12,6 +12,7 @@ constexpr struct { const char *text, *function; } knownPTX[] = {
     {"mov.u32 %0, %%dynamic_smem_size;", "sharedBytes"},
     {"xor.b32 %0, %1, 0x80000000;", "flipTopBit"},
     {"xor.b64 %0, %1, 0x8000000000000000;", "flipTopBit"},
+    {"xor.b32 %0, %1, 0x10000;", "flipBit16"},
     {"{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, 0xffffffff; @!p not.b32 %0, %0; }", "agree"},
 };
 

@@ -33,5 +33,6 @@ inline void widenHalf(float& y, unsigned short x) { y = __builtin_bit_cast(_Floa
 inline void narrowToHalf(unsigned short& y, float x) { y = __builtin_bit_cast(unsigned short, (_Float16)x); }
 inline void sharedBytes(unsigned& y) { y = standin_shared_bytes; }
 template <class T, class U> inline void flipTopBit(T& y, U x) { y = (T)x ^ (T)1 << (8 * sizeof(T) - 1); }
+inline void flipBit16(unsigned& y, unsigned x) { y = x ^ 0x10000; }
 inline void agree(unsigned& lanes, unsigned x) { lanes = ballot(x, 0) ^ (x ? 0 : ~0u); }
 }  // namespace standin::ptx
